@@ -1,0 +1,1 @@
+"""Image search that learns binary hash tables from a few labels."""

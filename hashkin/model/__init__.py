@@ -1,0 +1,23 @@
+"""The one form in which every method's result is stored and served."""
+
+from hashkin.model.encoding import Encoding
+from hashkin.model.fitted import Model, Partitions, Table
+from hashkin.model.ranking import Ranking
+from hashkin.model.steps import Affine, Normalise, Rbf, Softmax, Step, Vote
+from hashkin.model.storage import dump_model, load_model
+
+__all__ = [
+    "Affine",
+    "Encoding",
+    "Model",
+    "Normalise",
+    "Partitions",
+    "Ranking",
+    "Rbf",
+    "Softmax",
+    "Step",
+    "Table",
+    "Vote",
+    "dump_model",
+    "load_model",
+]

@@ -1,0 +1,92 @@
+"""A fitted model: plain arrays that turn a vector into bits and category probabilities."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from hashkin.arrays import Bytes, Floats, Metric
+from hashkin.model.encoding import Encoding
+from hashkin.model.ranking import Ranking
+from hashkin.model.steps import Affine, Step, run
+
+# Bounds the (rows, anchors) intermediates of an encoding pass.
+_ROWS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Table:
+    """A run of bits. Likeness tables are learned without labels, and serve mode `similar`."""
+
+    bits: int
+    role: Literal["category", "likeness"]
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """Clusters of codes. An item belongs to the centre nearest to its code."""
+
+    centres: Bytes
+    """(partitions, bytes) packed codes."""
+    probes: dict[str, int]
+    """By mode, how many partitions a query scans."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """vector -> features -> (probabilities) -> projection, whose signs are the bits."""
+
+    method: str
+    metric: Metric
+    dimensions: int
+    features: tuple[Step, ...]
+    projection: Affine
+    """From the features, followed by the probabilities if `hashes_probabilities`, to the bits."""
+    tables: tuple[Table, ...]
+    categories: tuple[str, ...] = ()
+    classifier: tuple[Step, ...] = ()
+    """From the features to one probability a category. Empty where nothing is predicted."""
+    hashes_probabilities: bool = False
+    predictions_kept: int = 0
+    """How many of an item's most probable categories are stored."""
+    category_weights: Floats | None = None
+    """(categories, bits): V of BDCHR's Eq. 17. Without it, mode `hash` does not re-rank."""
+    rerank_neighbours: int = 0
+    """How many of the nearest candidates decide a query's weights in Eq. 18."""
+    ranking: Ranking | None = None
+    """Without it, mode `semantic` rescores mode `hash`'s candidates by true distance."""
+    candidates: dict[str, int] | None = None
+    """By mode, how many items the first stage hands on by default."""
+    partitions: Partitions | None = None
+
+    @property
+    def bits(self) -> int:
+        return sum(table.bits for table in self.tables)
+
+    @property
+    def code_bytes(self) -> int:
+        return (self.bits + 7) // 8
+
+    def project(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """The (n, bits) projections and (n, categories) probabilities of (n, d) vectors."""
+        features = run(self.features, vectors)
+        probabilities = run(self.classifier, features) if self.classifier else features[:, :0]
+        if self.hashes_probabilities:
+            features = np.hstack([features, probabilities])
+        return self.projection(features), probabilities
+
+    def encode(self, vectors: Floats) -> Encoding:
+        """Codes and predictions for (n, d) vectors. A projection of zero gives a set bit."""
+        starts = range(0, max(len(vectors), 1), _ROWS_AT_ONCE)
+        return Encoding.concatenate(
+            [self._encode_block(vectors[start : start + _ROWS_AT_ONCE]) for start in starts]
+        )
+
+    def _encode_block(self, vectors: Floats) -> Encoding:
+        projections, probabilities = self.project(vectors)
+        likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.predictions_kept]
+        return Encoding(
+            np.packbits(projections >= 0, axis=1),
+            likeliest.astype(np.uint16),
+            np.take_along_axis(probabilities, likeliest, axis=1).astype(np.float16),
+        )

@@ -1,0 +1,101 @@
+"""The steps that a model chains. Each maps (n, inputs) float32 to (n, outputs) float32."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from hashkin.arrays import Flags, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Normalise:
+    """Scale each row to unit length."""
+
+    def __call__(self, rows: Floats) -> Floats:
+        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+        unit: Floats = rows / np.maximum(lengths, np.finfo(np.float32).tiny)
+        return unit
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """(rows - centre) @ weights + bias, with weights of shape (inputs, outputs).
+
+    Centring first keeps float32's precision on features that lie far from the origin.
+    """
+
+    weights: Floats
+    bias: Floats | None = None
+    centre: Floats | None = None
+
+    def __call__(self, rows: Floats) -> Floats:
+        mapped = (rows if self.centre is None else rows - self.centre) @ self.weights
+        if self.bias is not None:
+            mapped += self.bias
+        return mapped
+
+
+@dataclass(frozen=True, eq=False)
+class _Anchored:
+    anchors: Floats
+
+    @cached_property
+    def _anchor_norms(self) -> Floats:
+        norms: Floats = np.einsum("ij,ij->i", self.anchors, self.anchors)
+        return norms
+
+    def squared_distances(self, rows: Floats) -> Floats:
+        """(n, anchors) squared Euclidean distances."""
+        distances = (-2 * rows) @ self.anchors.T
+        distances += self._anchor_norms
+        distances += np.einsum("ij,ij->i", rows, rows)[:, None]
+        return np.maximum(distances, 0, out=distances)
+
+
+@dataclass(frozen=True, eq=False)
+class Rbf(_Anchored):
+    """exp(-gamma * squared distance) to each of the (anchors, inputs) anchors."""
+
+    gamma: float
+
+    def __call__(self, rows: Floats) -> Floats:
+        exponents = self.squared_distances(rows)
+        exponents *= -self.gamma
+        return np.exp(exponents, out=exponents)
+
+
+@dataclass(frozen=True, eq=False)
+class Vote(_Anchored):
+    """Each category's share among the nearest anchors; memberships is (anchors, categories)."""
+
+    memberships: Flags
+    neighbours: int
+
+    def __call__(self, rows: Floats) -> Floats:
+        ranked = np.argpartition(self.squared_distances(rows), self.neighbours - 1, axis=1)
+        votes = self.memberships[ranked[:, : self.neighbours]].sum(axis=1, dtype=np.float32)
+        shares: Floats = votes / np.float32(self.neighbours)
+        return shares
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax:
+    """Turn each row of scores into probabilities."""
+
+    def __call__(self, rows: Floats) -> Floats:
+        odds: Floats = np.exp(rows - rows.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
+
+
+Step: TypeAlias = Normalise | Affine | Rbf | Vote | Softmax
+
+
+def run(steps: Iterable[Step], rows: Floats) -> Floats:
+    """Pass rows through the steps in order."""
+    for step in steps:
+        rows = step(rows)
+    return rows

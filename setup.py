@@ -1,0 +1,36 @@
+"""What pyproject.toml cannot say: the folders that install under `hashkin`, and the C kernel."""
+
+from pathlib import Path
+
+from setuptools import Extension, find_namespace_packages, setup
+
+FOLDERS = {
+    "hashkin": "hashkin",
+    "hashkin.migrations": "migrations",
+    "hashkin.service": "service",
+    "hashkin.trainer": "trainer",
+}
+KERNEL_SOURCES = Path("hashkin/index/csrc")
+
+subpackages = [
+    f"{package}.{child}"
+    for package, folder in FOLDERS.items()
+    for child in find_namespace_packages(folder, exclude=["*__pycache__", "*csrc"])
+]
+kernel = Extension(
+    "hashkin.index._kernel",
+    sources=sorted(path.as_posix() for path in KERNEL_SOURCES.glob("*.c")),
+    depends=sorted(path.as_posix() for path in KERNEL_SOURCES.glob("*.h")),
+    define_macros=[("Py_LIMITED_API", "0x030B0000")],
+    extra_compile_args=["-O3", "-std=c11", "-ffp-contract=off"],
+    py_limited_api=True,
+    optional=True,  # without a compiler, NumPy scans
+)
+
+setup(
+    packages=[*FOLDERS, *subpackages],
+    package_dir=FOLDERS,
+    package_data={"": ["py.typed", "*.pyi", "*.html", "*.css", "*.js", "*.svg", "*.mako"]},
+    ext_modules=[kernel],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)
