@@ -1,0 +1,1 @@
+"""Learning hash tables: the methods, their evaluation, and the training job."""

@@ -1,13 +1,17 @@
 """What a method learns from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from hashkin.arrays import Integers, Metric
+from hashkin.arrays import Floats, Integers, Metric
+from hashkin.errors import InvalidInputError
 from hashkin.index.vectors import Vectors
+from hashkin.items import check_vectors, checked_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,3 +45,74 @@ class TrainingSet:
             (np.ones(len(rows), bool), (rows, columns)), shape=(len(labelled), len(categories))
         )
         return TrainingSet(metric, vectors, keys, labelled, memberships, categories)
+
+    @staticmethod
+    def from_arrays(vectors: ArrayLike, labels: Any = None, metric: Metric = "l2") -> "TrainingSet":
+        """From (n, d) vectors, and labels as `Method.fit` takes them. Keys are row numbers."""
+        matrix = checked_matrix(vectors, metric)
+        per_item = [[]] * len(matrix) if labels is None else _label_lists(labels)
+        if len(per_item) != len(matrix):
+            raise InvalidInputError(f"there are {len(matrix)} vectors but {len(per_item)} labels")
+        keys = np.arange(len(matrix))
+        positions = np.repeat(keys, [len(own) for own in per_item])
+        flat = [label for own in per_item for label in own]
+        return TrainingSet.of(metric, Vectors(matrix), keys, positions, flat)
+
+    def keeping_labels(self, rows: Integers) -> "TrainingSet":
+        """The same items, labelled only at these ascending rows of `labelled`."""
+        return self.with_labels(self.labelled[rows], self.memberships[rows])
+
+    def with_labels(self, positions: Integers, memberships: csr_array) -> "TrainingSet":
+        """The same items with other labels, less the rows and categories that have none."""
+        rows = np.flatnonzero(np.diff(memberships.indptr))
+        columns = np.unique(memberships.indices)
+        return replace(
+            self,
+            labelled=positions[rows],
+            memberships=memberships[rows][:, columns],
+            categories=tuple(self.categories[column] for column in columns),
+        )
+
+    def labels_among(self, categories: Sequence[str]) -> csr_array:
+        """(n, categories) booleans: every item's given labels, as far as they are among these."""
+        column_of = {category: column for column, category in enumerate(categories)}
+        columns = np.array([column_of.get(name, -1) for name in self.categories], np.int64)
+        rows, own_columns = self.memberships.nonzero()
+        known = columns[own_columns] >= 0
+        places = (self.labelled[rows[known]], columns[own_columns[known]])
+        return csr_array((known[known], places), shape=(len(self.vectors), len(categories)))
+
+
+def checked_matrix(vectors: ArrayLike, metric: Metric) -> Floats:
+    """A caller's vectors as (n, d) float32, refused where a collection would refuse them."""
+    if metric not in get_args(Metric):
+        raise InvalidInputError(f"unknown metric {metric!r}: choose l2 or cosine")
+    try:
+        with np.errstate(over="ignore"):
+            matrix = np.asarray(vectors, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"vectors must be a matrix of numbers ({error})") from error
+    if matrix.ndim != 2 or matrix.shape[1] == 0:
+        raise InvalidInputError(f"vectors must have shape (items, dimensions), not {matrix.shape}")
+    start = 0
+    for batch in Vectors(matrix).batches():
+        check_vectors(batch, metric, lambda row: f"vectors[{start + row}]")  # noqa: B023
+        start += len(batch)
+    return matrix
+
+
+def _label_lists(labels: Any) -> list[list[str]]:
+    if getattr(labels, "ndim", 1) == 2:
+        matrix = np.asarray(labels)
+        if not np.isin(matrix, (-1, 0, 1)).all():
+            raise InvalidInputError("a matrix of labels holds 0 or 1 for each item and category")
+        return [np.flatnonzero(row == 1).astype(str).tolist() for row in matrix]
+    return [_own_labels(value, f"labels[{row}]") for row, value in enumerate(labels)]
+
+
+def _own_labels(value: Any, where: str) -> list[str]:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return [] if value in (None, -1, "") else checked_labels(value, where)

@@ -1,0 +1,159 @@
+"""Each method's name and settings. It imports no trainer, so the service can check a request."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from hashkin.errors import InvalidInputError, LimitExceededError
+
+MAX_BITS = 1024
+MAX_TABLES = 32
+
+_Bits = Annotated[int, Field(ge=1, le=MAX_BITS)]
+_Tables = Annotated[int, Field(ge=1, le=MAX_TABLES)]
+_Positive = Annotated[float, Field(ge=1e-6, le=1e4)]
+_Weight = Annotated[float, Field(ge=0, le=1e4)]
+_Agreement = Annotated[float, Field(ge=-1, le=1)]
+_Axes = Annotated[int, Field(ge=1, le=1024)]
+
+
+class Settings(BaseModel):
+    """What every method takes. A subclass's further fields are that method's `params`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    tables: _Tables = 1
+    bits: _Bits = 32
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    @property
+    def total_bits(self) -> int:
+        return self.tables * self.bits
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_booleans(cls, value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("true and false are not accepted")
+        return value
+
+
+class AutoSettings(Settings):
+    tables: _Tables = 5
+
+
+class ItqSettings(Settings):
+    iterations: Annotated[int, Field(ge=0, le=1000)] = 50
+
+
+class ItqCcaSettings(ItqSettings):
+    ridge: _Positive = 1e-4
+
+
+class SplhSettings(Settings):
+    eta: _Weight = 0.2
+    step: _Weight = 1.0
+    axes: _Axes = 128
+
+
+class DchSettings(SplhSettings):
+    tables: _Tables = 5
+    delta: _Bits | None = None
+
+
+class BsplhSettings(Settings):
+    update: Literal["scaled", "accumulated", "printed"] = "scaled"
+    alpha: _Agreement = 0.5
+    beta: _Agreement = 0.0
+    penalty: _Weight = 0.0138
+    axes: _Axes = 128
+
+
+class BdchrSettings(BsplhSettings):
+    tables: _Tables = 5
+    c: _Weight = 9.0
+    delta: _Bits | None = None
+
+
+class KshSettings(Settings):
+    anchors: Annotated[int, Field(ge=2, le=2000)] = 300
+    gamma: _Positive | None = None
+
+
+class GrhSettings(Settings):
+    kernel: Literal["linear", "rbf"] = "linear"
+    init: Literal["lsh", "cca"] = "lsh"
+    alpha: Annotated[float, Field(ge=0, le=1)] = 1.0
+    iterations: Annotated[int, Field(ge=1, le=20)] | None = None
+    cost: _Positive | None = None
+    gamma: _Positive | None = None
+
+
+SETTINGS: dict[str, type[Settings]] = {
+    "auto": AutoSettings,
+    "bdchr": BdchrSettings,
+    "bsplh": BsplhSettings,
+    "dch": DchSettings,
+    "grh": GrhSettings,
+    "itq": ItqSettings,
+    "itq-cca": ItqCcaSettings,
+    "ksh": KshSettings,
+    "lsh": Settings,
+    "splh": SplhSettings,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A checked request for a model, with every default filled in. Each field is plain JSON."""
+
+    method: str
+    tables: int
+    bits: int
+    seed: int
+    params: dict[str, Any]
+
+
+def checked_recipe(
+    method: str = "auto",
+    tables: int | None = None,
+    bits: int | None = None,
+    seed: int = 0,
+    params: Mapping[str, Any] | None = None,
+) -> Recipe:
+    """Refuse an unknown method or parameter, naming the choices. Numbers may come as text."""
+    settings = checked_settings(method, tables, bits, seed, params or {})
+    own = settings.model_dump(include=set(parameters_of(method)))
+    return Recipe(method, settings.tables, settings.bits, settings.seed, own)
+
+
+def parameters_of(method: str) -> list[str]:
+    """The names that a method accepts in `params`."""
+    if method not in SETTINGS:
+        raise InvalidInputError(f"unknown method {method!r:.60}: choose from {', '.join(SETTINGS)}")
+    return [name for name in SETTINGS[method].model_fields if name not in Settings.model_fields]
+
+
+def checked_settings(
+    method: str, tables: int | None, bits: int | None, seed: int, params: Mapping[str, Any]
+) -> Settings:
+    """The same checks as `checked_recipe`, giving the typed form that a method reads."""
+    known = parameters_of(method)
+    if unknown := [name for name in params if name not in known]:
+        choices = f"choose from {', '.join(known)}" if known else "it has none"
+        raise InvalidInputError(f"{method} has no parameter {unknown[0]!r:.60}: {choices}")
+    shape = {"tables": tables, "bits": bits, "seed": seed}
+    given = {name: value for name, value in shape.items() if value is not None}
+    try:
+        settings = SETTINGS[method].model_validate({**given, **params})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidInputError(f"{method}'s {fault['loc'][0]}: {fault['msg']}") from error
+    if settings.total_bits > MAX_BITS:
+        raise LimitExceededError(
+            f"{settings.tables} tables of {settings.bits} bits give {method} a code of "
+            f"{settings.total_bits} bits; the limit is {MAX_BITS}"
+        )
+    return settings

@@ -1,0 +1,43 @@
+"""Sampling and comparing items by their (items, categories) boolean memberships."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hashkin.arrays import Flags, Floats, Integers
+
+# A pass over all pairs holds a few (items, items) float32 matrices: 16 MB each at this size.
+MAX_PAIRED_ITEMS = 2000
+
+
+def share_a_label(first: csr_array, second: csr_array) -> Flags:
+    """(first's rows, second's rows): whether the two items have a category in common."""
+    shared: Flags = (first @ second.T).toarray()
+    return shared
+
+
+def pair_signs(memberships: csr_array) -> Floats:
+    """(items, items): +1 for two items that share a label, else -1."""
+    return np.where(share_a_label(memberships, memberships), np.float32(1), np.float32(-1))
+
+
+def sample_by_class(memberships: csr_array, count: int, rng: np.random.Generator) -> Integers:
+    """At most `count` ascending rows: two of each category first, then each in proportion.
+
+    An item with several labels stands for its rarest. Every row must have a label.
+    """
+    items, categories = memberships.shape
+    if items <= count:
+        return np.arange(items)
+    rarest = _rarest_categories(memberships)
+    sizes = np.bincount(rarest, minlength=categories)
+    order = np.lexsort((rng.random(items), rarest))
+    grouped = rarest[order]
+    place = np.arange(items) - (np.cumsum(sizes) - sizes)[grouped]
+    priority = np.where(place < 2, -rng.random(categories)[grouped], place / sizes[grouped])
+    return np.sort(order[np.argsort(priority, kind="stable")[:count]])
+
+
+def _rarest_categories(memberships: csr_array) -> Integers:
+    by_size = np.argsort(memberships.sum(axis=0), kind="stable")
+    size_ranks = np.argsort(by_size)[memberships.indices]
+    return by_size[np.minimum.reduceat(size_ranks, memberships.indptr[:-1])]

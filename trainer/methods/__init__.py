@@ -1,0 +1,1 @@
+"""The published hashing methods, one a file."""

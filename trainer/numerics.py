@@ -1,0 +1,33 @@
+"""Small pieces of linear algebra that several methods share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+
+from hashkin.arrays import Floats
+
+from .pca import oriented
+
+
+def signs(values: NDArray[Any]) -> Floats:
+    """+1 or -1, with +1 for zero as in a model's bits."""
+    return (values >= 0).astype(np.float32) * 2 - 1
+
+
+def top_eigenvector(matrix: NDArray[Any]) -> Floats:
+    """The unit eigenvector of a symmetric matrix's algebraically largest eigenvalue."""
+    last = len(matrix) - 1
+    # The default driver, and "evx", can return nothing when the top eigenvalue is repeated.
+    _, vectors = eigh(matrix.astype(np.float64), subset_by_index=(last, last))
+    if vectors.shape[1] == 0:
+        _, vectors = np.linalg.eigh(matrix.astype(np.float64))
+    return oriented(vectors)[:, -1].astype(np.float32)
+
+
+def deflated(covariance: Floats, direction: Floats) -> Floats:
+    """(I - wwᵀ) G (I - wwᵀ): the covariance G once the unit direction w is taken out."""
+    half = covariance - np.outer(direction, direction @ covariance)
+    remainder: Floats = half - np.outer(half @ direction, direction)
+    return remainder

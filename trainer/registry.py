@@ -1,0 +1,31 @@
+"""Methods by name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hashkin.recipes import checked_recipe
+
+from .base import Method
+from .methods.bdchr import Bdchr
+from .methods.bsplh import Bsplh
+from .methods.itq import Itq
+
+_CLASSES: tuple[type[Method], ...] = (
+    Bdchr,
+    Bsplh,
+    Itq,
+)
+METHODS = {method.name: method for method in _CLASSES}
+
+
+def make_method(
+    name: str,
+    *,
+    tables: int | None = None,
+    bits: int | None = None,
+    seed: int = 0,
+    params: Mapping[str, Any] | None = None,
+) -> Method:
+    """The named method with these settings; a wrong name or setting is told the choices."""
+    recipe = checked_recipe(name, tables, bits, seed, params)
+    return METHODS[name](tables=recipe.tables, bits=recipe.bits, seed=recipe.seed, **recipe.params)
