@@ -1,5 +1,6 @@
 """The one form in which every method's result is stored and served."""
 
+from hashkin.model.chances import Chances
 from hashkin.model.encoding import Encoding
 from hashkin.model.fitted import Model, Partitions, Table
 from hashkin.model.ranking import Ranking
@@ -8,6 +9,7 @@ from hashkin.model.storage import dump_model, load_model
 
 __all__ = [
     "Affine",
+    "Chances",
     "Encoding",
     "Model",
     "Normalise",

@@ -45,7 +45,11 @@ class Model:
     tables: tuple[Table, ...]
     categories: tuple[str, ...] = ()
     classifier: tuple[Step, ...] = ()
-    """From the features to one probability a category. Empty where nothing is predicted."""
+    """From the features to one probability a category. Empty where nothing is predicted.
+
+    For a `ranking` it gives one number more, the trust: the chance that the vector is of any
+    category that has labels.
+    """
     hashes_probabilities: bool = False
     predictions_kept: int = 0
     """How many of an item's most probable categories are stored."""
@@ -58,6 +62,8 @@ class Model:
     candidates: dict[str, int] | None = None
     """By mode, how many items the first stage hands on by default."""
     partitions: Partitions | None = None
+    calibrated_items: int = 0
+    """The collection's size when `candidates` was calibrated."""
 
     @property
     def bits(self) -> int:
@@ -69,11 +75,14 @@ class Model:
 
     def project(self, vectors: Floats) -> tuple[Floats, Floats]:
         """The (n, bits) projections and (n, categories) probabilities of (n, d) vectors."""
-        features = run(self.features, vectors)
-        probabilities = run(self.classifier, features) if self.classifier else features[:, :0]
-        if self.hashes_probabilities:
-            features = np.hstack([features, probabilities])
-        return self.projection(features), probabilities
+        projections, probabilities, _ = self._read(vectors)
+        return projections, probabilities
+
+    def aim(self, queries: Floats, ranking: Ranking) -> tuple[Floats, Floats]:
+        """What mode `semantic` needs of (n, d) queries: their signed bit weights and pulls."""
+        projections, probabilities, trust = self._read(queries)
+        pulls = ranking.pulls(probabilities, trust)
+        return ranking.bit_weights(projections, pulls), pulls
 
     def encode(self, vectors: Floats) -> Encoding:
         """Codes and predictions for (n, d) vectors. A projection of zero gives a set bit."""
@@ -81,6 +90,14 @@ class Model:
         return Encoding.concatenate(
             [self._encode_block(vectors[start : start + _ROWS_AT_ONCE]) for start in starts]
         )
+
+    def _read(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
+        features = run(self.features, vectors)
+        chances = run(self.classifier, features) if self.classifier else features[:, :0]
+        probabilities, trust = np.hsplit(chances, [len(self.categories)])
+        if self.hashes_probabilities:
+            features = np.hstack([features, probabilities])
+        return self.projection(features), probabilities, trust
 
     def _encode_block(self, vectors: Floats) -> Encoding:
         projections, probabilities = self.project(vectors)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from hashkin.arrays import Flags, Floats
+from hashkin.model.chances import Chances
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,7 @@ class Softmax:
         return odds
 
 
-Step: TypeAlias = Normalise | Affine | Rbf | Vote | Softmax
+Step: TypeAlias = Normalise | Affine | Rbf | Vote | Softmax | Chances
 
 
 def run(steps: Iterable[Step], rows: Floats) -> Floats:
