@@ -41,7 +41,15 @@ class Settings(BaseModel):
 
 
 class AutoSettings(Settings):
-    tables: _Tables = 5
+    """`tables` and `bits` shape the category tables. A likeness table fills the code up."""
+
+    tables: _Tables = 2
+    likeness_bits: _Bits | None = None
+
+    @property
+    def total_bits(self) -> int:
+        category_bits = self.tables * self.bits
+        return category_bits + (self.likeness_bits or max(256 - category_bits, 64))
 
 
 class ItqSettings(Settings):
@@ -50,6 +58,7 @@ class ItqSettings(Settings):
 
 class ItqCcaSettings(ItqSettings):
     ridge: _Positive = 1e-4
+    axes: _Axes = 128
 
 
 class SplhSettings(Settings):
@@ -79,7 +88,9 @@ class BdchrSettings(BsplhSettings):
 
 class KshSettings(Settings):
     anchors: Annotated[int, Field(ge=2, le=2000)] = 300
-    gamma: _Positive | None = None
+    gamma: _Positive = 0.7
+    ridge: _Positive = 0.1
+    axes: _Axes = 128
 
 
 class GrhSettings(Settings):
@@ -89,6 +100,7 @@ class GrhSettings(Settings):
     iterations: Annotated[int, Field(ge=1, le=20)] | None = None
     cost: _Positive | None = None
     gamma: _Positive | None = None
+    axes: _Axes = 128
 
 
 SETTINGS: dict[str, type[Settings]] = {

@@ -5,15 +5,29 @@ from typing import Any
 
 from hashkin.recipes import checked_recipe
 
+from .auto import Auto
 from .base import Method
 from .methods.bdchr import Bdchr
 from .methods.bsplh import Bsplh
+from .methods.dch import Dch
+from .methods.grh import Grh
 from .methods.itq import Itq
+from .methods.itq_cca import ItqCca
+from .methods.ksh import Ksh
+from .methods.lsh import Lsh
+from .methods.splh import Splh
 
 _CLASSES: tuple[type[Method], ...] = (
+    Auto,
     Bdchr,
     Bsplh,
+    Dch,
+    Grh,
     Itq,
+    ItqCca,
+    Ksh,
+    Lsh,
+    Splh,
 )
 METHODS = {method.name: method for method in _CLASSES}
 

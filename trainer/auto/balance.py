@@ -1,0 +1,78 @@
+"""Putting category and likeness on one scale, by how crowded the collection's neighbourhoods are."""
+
+import numpy as np
+from scipy.linalg import solve
+
+from hashkin.arrays import Floats
+from hashkin.index.vectors import Vectors
+from hashkin.model import Model, Ranking
+from hashkin.model.steps import Normalise
+
+from ..numerics import signs
+from ..pca import sample_positions, subset
+
+# A sure match of category outweighs e ** this times as many nearer items.
+_LOG_RANK_GAIN = 8.0
+_MAX_STRENGTH = 2.0
+_ITEMS = 8000
+_NUMBERS = 20_000_000
+_QUERIES = 200
+_NEAR, _FAR = 10, 100
+_READING_RIDGE = 0.02
+
+
+def fit_ranking(model: Model, vectors: Vectors, rng: np.random.Generator) -> Ranking:
+    """Measure on a sample what a step in rank, and in likeness bits, is worth in distance."""
+    count = min(_ITEMS, _NUMBERS // vectors.dimensions)
+    rows = vectors.take(rng.permutation(sample_positions(len(vectors), count, rng)))
+    projections, probabilities = model.project(rows)
+    likeness = np.repeat(
+        [t.role == "likeness" for t in model.tables], [t.bits for t in model.tables]
+    )
+    bits = signs(projections)
+    log_distances = _log_distances(rows, model)
+    closeness = (projections[:_QUERIES] * likeness) @ bits.T
+    np.fill_diagonal(closeness, -np.inf)
+    readings = np.zeros((len(model.categories), model.bits), np.float32)
+    readings[:, ~likeness] = _readings(bits[:, ~likeness], np.sqrt(probabilities))
+    strength = min(_LOG_RANK_GAIN * _growth(log_distances), _MAX_STRENGTH)
+    scales = likeness * np.float32(_slope(closeness, log_distances))
+    return Ranking(strength, scales, readings)
+
+
+def _log_distances(rows: Floats, model: Model) -> Floats:
+    """(queries, items), up to a constant; the queries are the first rows."""
+    points = Normalise()(rows) if model.metric == "cosine" else rows
+    points = points - points.mean(axis=0)
+    points /= max(float(np.abs(points).max()), 1e-30)
+    norms = np.einsum("ij,ij->i", points, points)
+    squared = norms[:_QUERIES, None] + norms - 2 * points[:_QUERIES] @ points.T
+    logs: Floats = np.log(np.maximum(squared, 1e-6 * norms.mean() + 1e-30))
+    return logs if model.metric == "cosine" else logs / 2
+
+
+def _growth(log_distances: Floats) -> float:
+    """How log distance grows with log rank: one over the intrinsic dimension."""
+    far = min(_FAR, log_distances.shape[1] - 1)
+    near = max(1, far * _NEAR // _FAR)
+    ranked = np.sort(log_distances, axis=1)
+    growth = np.median(ranked[:, far] - ranked[:, near]) / np.log(max(far / near, 2))
+    return max(float(growth), 1e-3)
+
+
+def _slope(closeness: Floats, log_distances: Floats) -> float:
+    """How far log distance falls with a unit of closeness by bits, among each query's closest."""
+    count = min(2 * _FAR, closeness.shape[1] - 1)
+    closest = np.argpartition(-closeness, count - 1, axis=1)[:, :count]
+    gains = np.take_along_axis(closeness, closest, axis=1)
+    gains -= gains.mean(axis=1, keepdims=True)
+    falls = -np.take_along_axis(log_distances, closest, axis=1).astype(np.float64)
+    return max(float(np.vdot(gains, falls) / (np.vdot(gains, gains) + 1e-12)), 1e-3)
+
+
+def _readings(bits: Floats, roots: Floats) -> Floats:
+    """(categories, bits): the linear estimate of the roots from the bits, by ridge regression."""
+    centred = (bits - bits.mean(axis=0)).astype(np.float64)
+    scatter = centred.T @ centred + _READING_RIDGE * len(bits) * np.eye(bits.shape[1])
+    readings: Floats = solve(scatter, centred.T @ roots, assume_a="pos").T.astype(np.float32)
+    return readings

@@ -1,0 +1,88 @@
+"""Category tables on calibrated probabilities, a likeness table, and a ranking that joins them."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from hashkin.arrays import Floats
+from hashkin.model import Affine, Encoding, Model, Table
+from hashkin.model.steps import run
+from hashkin.progress import Progress, within
+from hashkin.recipes import AutoSettings, BdchrSettings
+
+from ..base import Method
+from ..data import TrainingSet
+from ..methods.itq import ROTATION_SAMPLE
+from ..pca import Axes, principal_axes, sample_positions
+from ..reranking import with_category_weights
+from .balance import fit_ranking
+from .classifier import fit_classifier
+from .sample import Sample
+from .tables import category_planes, likeness_planes
+
+_AXES = 128
+_KEPT_RIVALS, _KEPT_TAGS = 4, 8
+_CANDIDATES = 200
+# In mode `hash` the likeness bits only order the items that the category bits leave close.
+_LIKENESS_IN_HASH = 0.1
+
+
+class Auto(Method):
+    """The default. With labels of fewer than two categories, every bit goes to likeness."""
+
+    name = "auto"
+    settings: AutoSettings
+
+    def learn(self, data: TrainingSet, progress: Progress) -> Model:
+        rng = self._rng()
+        progress("finding principal axes", 0)
+        axes = principal_axes(data, _AXES, rng)
+        features = axes.of(data.vectors, sample_positions(len(data.keys), ROTATION_SAMPLE, rng))
+        bits, supervised = self.settings.total_bits, len(data.categories) > 1
+        if supervised:
+            bits -= self.settings.tables * self.settings.bits
+        planes = likeness_planes(features, bits, rng, within(progress, 0.1, 0.2))
+        tables = (Table(bits, "likeness"),)
+        model = Model(self.name, data.metric, data.vectors.dimensions, axes.steps, planes, tables)
+        if not supervised:
+            return model
+        model = self._with_categories(model, Sample.of(data, axes, rng), rng, progress)
+        ranking = fit_ranking(model, data.vectors, rng)
+        return replace(model, ranking=ranking, candidates={"semantic": _CANDIDATES})
+
+    def refine(self, model: Model, data: TrainingSet, encoding: Encoding) -> Model:
+        if not model.categories:
+            return model
+        model = with_category_weights(model, data, encoding)
+        weights = np.array(model.category_weights)
+        weights[:, -model.tables[-1].bits :] *= _LIKENESS_IN_HASH
+        return replace(model, category_weights=weights)
+
+    def _with_categories(
+        self, model: Model, sample: Sample, rng: np.random.Generator, progress: Progress
+    ) -> Model:
+        classifier = fit_classifier(sample, rng, within(progress, 0.2, 0.85))
+        probabilities = run(classifier, sample.features)[:, :-1]
+        shape = BdchrSettings(tables=self.settings.tables, bits=self.settings.bits)
+        planes = category_planes(
+            probabilities, sample.memberships, shape, rng, within(progress, 0.85, 1)
+        )
+        kept = _KEPT_RIVALS if sample.exclusive else _KEPT_TAGS
+        return replace(
+            model,
+            projection=_side_by_side(planes, model.projection),
+            tables=(Table(shape.bits, "category"),) * shape.tables + model.tables,
+            categories=sample.categories,
+            classifier=classifier,
+            hashes_probabilities=True,
+            predictions_kept=min(kept, len(sample.categories)),
+        )
+
+
+def _side_by_side(category: Affine, likeness: Affine) -> Affine:
+    """From features followed by probabilities, to category bits followed by likeness bits."""
+    weights = block_diag(likeness.weights, category.weights)
+    bias = np.hstack([likeness.bias, category.bias])
+    shift = category.weights.shape[1]
+    return Affine(np.roll(weights, shift, axis=1), np.roll(bias, shift))

@@ -1,0 +1,80 @@
+"""Ridge regression from a fixed number of anchors: the classifier's served form."""
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, solve_triangular
+from scipy.sparse import csr_array
+
+from hashkin.arrays import Floats
+from hashkin.model import Rbf
+
+from ..labels import sample_by_class
+from .sample import Doubles, Sample
+
+_ANCHORS = 1024
+_ANCHORS_A_CATEGORY = 2
+_MAX_ANCHORS = 2048
+_LLOYD_ROUNDS = 3
+# Keeps the coefficients small enough for float32 when anchors coincide.
+_JITTER = 1e-2
+_ROWS_AT_ONCE = 2048
+
+
+class Student:
+    """Kernel ridge regression by Nyström's method, factorised once for any number of targets."""
+
+    def __init__(self, step: Rbf, features: Floats, ridge: float) -> None:
+        self.ridge = ridge
+        self.design = step(features)
+        self._penalty = step(step.anchors) + _JITTER * np.eye(len(step.anchors))
+        self._scatter = np.zeros_like(self._penalty)
+        for start in range(0, len(self.design), _ROWS_AT_ONCE):
+            block = self.design[start : start + _ROWS_AT_ONCE].astype(np.float64)
+            self._scatter += block.T @ block
+        self._factors: dict[float, Doubles] = {}
+
+    def fit(self, targets: Floats, ridge: float | None = None) -> Floats:
+        """(anchors, outputs) coefficients for (items, outputs) targets."""
+        moments = np.zeros((len(self._penalty), targets.shape[1]))
+        for start in range(0, len(self.design), _ROWS_AT_ONCE):
+            block = slice(start, start + _ROWS_AT_ONCE)
+            moments += self.design[block].T @ targets[block]
+        return cho_solve((self._factor(ridge or self.ridge), True), moments).astype(np.float32)
+
+    def left_out(self, targets: Floats, coefficients: Floats) -> Floats:
+        """Each item's scores had it been left out of the fit."""
+        factor = self._factor(self.ridge).astype(np.float32)
+        whitened = solve_triangular(factor, self.design.T, lower=True, check_finite=False)
+        leverages = np.minimum(np.einsum("ij,ij->j", whitened, whitened), 0.999)
+        scores: Floats = targets - (targets - self.design @ coefficients) / (1 - leverages[:, None])
+        return scores
+
+    def _factor(self, ridge: float) -> Doubles:
+        if ridge not in self._factors:
+            self._factors[ridge] = cholesky(self._scatter + ridge * self._penalty, lower=True)
+        return self._factors[ridge]
+
+
+def place_anchors(sample: Sample, rng: np.random.Generator) -> Floats:
+    """Cluster centres that start from labelled items, so that a rare category has its own."""
+    features = sample.features
+    count = int(np.clip(_ANCHORS_A_CATEGORY * len(sample.categories), _ANCHORS, _MAX_ANCHORS))
+    if len(features) <= count:
+        return features
+    seeds = sample_by_class(sample.memberships, count, rng)
+    others = sample.labelled + rng.permutation(len(features) - sample.labelled)
+    return cluster_centres(features, features[np.concatenate([seeds, others])[:count]])
+
+
+def cluster_centres(features: Floats, centres: Floats) -> Floats:
+    """A few rounds of Lloyd's algorithm from these centres."""
+    blocks = np.array_split(features, 1 + len(features) // _ROWS_AT_ONCE)
+    for _ in range(_LLOYD_ROUNDS):
+        measure = Rbf(centres, 1).squared_distances
+        nearest = np.concatenate([measure(block).argmin(axis=1) for block in blocks])
+        places = (nearest, np.arange(len(features)))
+        members = csr_array(
+            (np.ones(len(features), np.float32), places), (len(centres), len(features))
+        )
+        sizes = members.sum(axis=1)[:, None]
+        centres = np.where(sizes > 0, members @ features / np.maximum(sizes, 1), centres)
+    return centres

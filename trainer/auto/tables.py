@@ -1,0 +1,61 @@
+"""The hyperplanes of the category tables and of the likeness table."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hashkin.arrays import Floats
+from hashkin.model import Affine
+from hashkin.progress import Progress
+from hashkin.recipes import BdchrSettings
+
+from ..labels import sample_by_class
+from ..methods.bdchr import boosted_tables
+from ..methods.itq import ROTATION_SAMPLE, itq_rotation
+from ..pca import sample_positions
+
+_BOOSTED_LABELS = 1000
+_MAX_BOOSTED_AXES = 64
+_ROTATION_ROUNDS = 20
+_BITS_AN_AXIS = 4
+
+
+def category_planes(
+    probabilities: Floats,
+    memberships: csr_array,
+    settings: BdchrSettings,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Affine:
+    """BDCHR's directions among (items, categories) probabilities, the labelled items' first.
+
+    Planes through the mean would tell only an item's likeliest category, and with two categories
+    would all be one. So each is moved to a level of its own, and the bits also tell how likely.
+    """
+    categories = probabilities.shape[1]
+    basis = np.eye(categories, dtype=np.float32)
+    if categories > _MAX_BOOSTED_AXES:
+        basis = np.linalg.qr(rng.standard_normal((categories, _MAX_BOOSTED_AXES), np.float32)).Q
+    points = (probabilities - probabilities.mean(axis=0)) @ basis
+    points /= max(float(np.sqrt(np.vdot(points, points) / len(points))), 1e-12)
+    rows = sample_by_class(memberships, _BOOSTED_LABELS, rng)
+    covariance = points.T @ points / len(points)
+    boosted = boosted_tables(points[rows], memberships[rows], covariance, settings, rng, progress)
+    directions = basis @ boosted
+    projections = probabilities @ directions
+    low, high = np.quantile(projections, (0.005, 0.995), axis=0)
+    w = 0.8
+    levels = 0.5 + w * ((rng.permutation(len(low)) + 0.5) / len(low) - 0.5)
+    return Affine(directions, -(low + levels * (high - low)).astype(np.float32))
+
+
+def likeness_planes(
+    features: Floats, bits: int, rng: np.random.Generator, progress: Progress
+) -> Affine:
+    """ITQ's planes. With few axes, planes through the centre could tell only the direction."""
+    rows = features[sample_positions(len(features), ROTATION_SAMPLE, rng)]
+    if bits <= _BITS_AN_AXIS * features.shape[1]:
+        rotation = itq_rotation(rows, bits, _ROTATION_ROUNDS, rng, progress)
+        return Affine(rotation, np.zeros(bits, np.float32))
+    rotation = itq_rotation(rows, bits, 0, rng, progress)
+    through = rows[rng.integers(len(rows), size=bits)]
+    return Affine(rotation, -np.einsum("ba,ab->b", through, rotation))
