@@ -13,7 +13,6 @@ from hashkin.progress import Progress, silent
 from hashkin.recipes import Settings, checked_settings
 
 from .data import TrainingSet, checked_matrix
-from .labels import sample_by_class
 
 
 class Method(ABC):
@@ -84,20 +83,6 @@ class Method(ABC):
     def _model(self, data: TrainingSet, features: tuple[Step, ...], projection: Affine) -> Model:
         tables = (Table(self.settings.bits, self.role),) * self.settings.tables
         return Model(self.name, data.metric, data.vectors.dimensions, features, projection, tables)
-
-    def _labelled_sample(
-        self, data: TrainingSet, count: int, rng: np.random.Generator
-    ) -> TrainingSet:
-        """The data with at most `count` items' labels, once they are known to be enough."""
-        advice = "label more items, or use itq, which needs no labels"
-        if len(data.categories) < 2:
-            raise TrainingError(
-                f"{self.name} needs labelled items of at least 2 categories, "
-                f"and has {len(data.categories)}: {advice}"
-            )
-        if data.memberships.sum(axis=0).max() < 2:
-            raise TrainingError(f"{self.name} needs two items that share a label: {advice}")
-        return data.keeping_labels(sample_by_class(data.memberships, count, rng))
 
     def _require_a_dimension_a_bit(self, data: TrainingSet) -> None:
         if self.settings.total_bits > data.vectors.dimensions:

@@ -4,6 +4,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hashkin.arrays import Flags, Floats, Integers
+from hashkin.errors import TrainingError
+
+from .data import TrainingSet
 
 # A pass over all pairs holds a few (items, items) float32 matrices: 16 MB each at this size.
 MAX_PAIRED_ITEMS = 2000
@@ -18,6 +21,21 @@ def share_a_label(first: csr_array, second: csr_array) -> Flags:
 def pair_signs(memberships: csr_array) -> Floats:
     """(items, items): +1 for two items that share a label, else -1."""
     return np.where(share_a_label(memberships, memberships), np.float32(1), np.float32(-1))
+
+
+def checked_sample(
+    data: TrainingSet, count: int, rng: np.random.Generator, method: str
+) -> TrainingSet:
+    """The data with at most `count` items' labels, if they are enough to learn from."""
+    advice = "label more items, or use itq, which needs no labels"
+    if len(data.categories) < 2:
+        raise TrainingError(
+            f"{method} needs labelled items of at least 2 categories, "
+            f"and has {len(data.categories)}: {advice}"
+        )
+    if data.memberships.sum(axis=0).max() < 2:
+        raise TrainingError(f"{method} needs two items that share a label: {advice}")
+    return data.keeping_labels(sample_by_class(data.memberships, count, rng))
 
 
 def sample_by_class(memberships: csr_array, count: int, rng: np.random.Generator) -> Integers:

@@ -8,12 +8,16 @@ from scipy.linalg import eigh
 
 from hashkin.arrays import Floats
 
-from .pca import oriented
-
 
 def signs(values: NDArray[Any]) -> Floats:
     """+1 or -1, with +1 for zero as in a model's bits."""
     return (values >= 0).astype(np.float32) * 2 - 1
+
+
+def oriented(directions: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Eigenvectors, as columns, with the sign that LAPACK leaves to chance settled."""
+    largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=0)[None], axis=0)
+    return np.where(largest < 0, -directions, directions)
 
 
 def top_eigenvector(matrix: NDArray[Any]) -> Floats:

@@ -1,7 +1,7 @@
 """A collection's centre and principal axes, in memory that does not grow with its size."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from hashkin.model import Affine, Normalise, Step
 from hashkin.model.steps import run
 
 from .data import TrainingSet
+from .numerics import oriented
 
 # Past this many numbers, a random sample of the items gives the same axes.
 _NUMBERS_READ = 100_000_000
@@ -90,12 +91,6 @@ def principal_axes(data: TrainingSet, count: int, rng: np.random.Generator) -> A
     return Axes((*centred.steps, step), (variances[kept] / total).astype(np.float32))
 
 
-def oriented(directions: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Eigenvectors, as columns, with the sign that LAPACK leaves to chance settled."""
-    largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=0)[None], axis=0)
-    return np.where(largest < 0, -directions, directions)
-
-
 def sample_positions(items: int, count: int, rng: np.random.Generator) -> Integers:
     """At most `count` ascending positions among `items`."""
     return np.arange(items) if items <= count else np.sort(rng.choice(items, count, replace=False))
@@ -103,7 +98,7 @@ def sample_positions(items: int, count: int, rng: np.random.Generator) -> Intege
 
 def subset(vectors: Vectors, positions: Integers) -> Vectors:
     """The vectors at these positions, without a copy."""
-    return Vectors(vectors.matrix, positions if vectors.rows is None else vectors.rows[positions])
+    return replace(vectors, rows=positions if vectors.rows is None else vectors.rows[positions])
 
 
 def _covariance(centred: Centred) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from hashkin.recipes import BdchrSettings
 
 from ..base import Method
 from ..data import TrainingSet
-from ..labels import MAX_PAIRED_ITEMS, pair_signs, sample_by_class
+from ..labels import MAX_PAIRED_ITEMS, checked_sample, pair_signs, sample_by_class
 from ..numerics import signs
 from ..pca import principal_axes
 from ..reranking import with_category_weights
@@ -29,7 +29,7 @@ class Bdchr(Method):
 
     def learn(self, data: TrainingSet, progress: Progress) -> Model:
         rng = self._rng()
-        sample = self._labelled_sample(data, MAX_PAIRED_ITEMS * self.settings.tables, rng)
+        sample = checked_sample(data, MAX_PAIRED_ITEMS * self.settings.tables, rng, self.name)
         progress("finding principal axes", 0)
         axes = principal_axes(data, self.settings.axes, rng)
         directions = boosted_tables(
@@ -40,7 +40,7 @@ class Bdchr(Method):
             rng,
             within(progress, 0.3, 1),
         )
-        voters = self._labelled_sample(data, _MAX_VOTERS, rng)
+        voters = checked_sample(data, _MAX_VOTERS, rng, self.name)
         return replace(
             self._model(data, axes.steps, Affine(directions)),
             categories=voters.categories,

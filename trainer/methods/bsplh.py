@@ -12,7 +12,7 @@ from hashkin.recipes import BsplhSettings
 
 from ..base import Method
 from ..data import TrainingSet
-from ..labels import MAX_PAIRED_ITEMS, pair_signs
+from ..labels import MAX_PAIRED_ITEMS, checked_sample, pair_signs
 from ..numerics import deflated, signs, top_eigenvector
 from ..pca import principal_axes
 
@@ -27,7 +27,7 @@ class Bsplh(Method):
 
     def learn(self, data: TrainingSet, progress: Progress) -> Model:
         rng = self._rng()
-        sample = self._labelled_sample(data, MAX_PAIRED_ITEMS, rng)
+        sample = checked_sample(data, MAX_PAIRED_ITEMS, rng, self.name)
         progress("finding principal axes", 0)
         axes = principal_axes(data, self.settings.axes, rng)
         directions = boosted_bits(

@@ -1,0 +1,89 @@
+"""Measures of one ranking, averaged over every order within its ties.
+
+After McSherry and Najork (ECIR 2008). Hamming distances tie in thousands, so any one order would
+flatter a file that is sorted by class.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import hypergeom
+
+from hashkin.arrays import Flags, Integers
+
+Reals: TypeAlias = NDArray[np.float64]
+
+RECALL_LEVELS = (np.arange(100) + 0.5) / 100
+"""The middles of 100 equal steps, so that the mean precision at them is the curve's area."""
+
+
+@dataclass(frozen=True, eq=False)
+class TiedRanking:
+    """A full ranking as the tie groups that hold a relevant item; the others add nothing."""
+
+    starts: Integers
+    """How many items rank before each group."""
+    sizes: Integers
+    found: Integers
+    """How many relevant items rank before each group."""
+    hits: Integers
+    """How many relevant items each group has."""
+    length: int
+
+    @staticmethod
+    def of(distances: NDArray[Any], relevant: Flags) -> "TiedRanking":
+        """From ascending distances, and whether the item at each place is relevant."""
+        edges = np.flatnonzero(np.r_[True, distances[1:] != distances[:-1], True])
+        found = np.r_[0, np.cumsum(relevant)][edges]
+        useful = np.flatnonzero(found[1:] != found[:-1])
+        starts, before = edges[useful], found[useful]
+        sizes, hits = edges[useful + 1] - starts, found[useful + 1] - before
+        return TiedRanking(starts, sizes, before, hits, len(distances))
+
+    def average_precision(self, depth: int | None = None) -> float:
+        """The mean precision at the relevant items among the first `depth`; 0 if there is none."""
+        depth = self.length if depth is None else depth
+        whole = int(np.searchsorted(self.starts + self.sizes, depth, "right"))
+        groups = (part[:whole] for part in (self.starts, self.sizes, self.found, self.hits))
+        total, found = self._precision_sums(*groups).sum(), self.hits[:whole].sum()
+        if whole == len(self.starts) or self.starts[whole] >= depth:
+            return float(total / max(found, 1))
+        # The cut falls inside a group: average over how many of its relevant items make it.
+        start, inside = self.starts[whole], depth - self.starts[whole]
+        hits = np.arange(min(inside, self.hits[whole]) + 1)
+        chances = np.exp(hypergeom.logpmf(hits, self.sizes[whole], self.hits[whole], inside))
+        totals = total + self._precision_sums(start, inside, found, hits)
+        return float(chances @ (totals / np.maximum(found + hits, 1)))
+
+    def precision_at(self, depth: int) -> float:
+        """The share of the first `depth` items that is relevant."""
+        depth = min(depth, self.length)
+        return float(self.hits @ np.clip((depth - self.starts) / self.sizes, 0, 1) / depth)
+
+    def precision_curve(self) -> Reals:
+        """The precision at each of `RECALL_LEVELS`, with a group's relevant items spread evenly."""
+        if len(self.hits) == 0:
+            return np.zeros(len(RECALL_LEVELS))
+        wanted = np.ceil(RECALL_LEVELS * self.hits.sum())
+        group = np.searchsorted(self.found + self.hits, wanted)
+        share = (wanted - self.found[group]) / self.hits[group]
+        curve: Reals = wanted / (self.starts[group] + share * self.sizes[group])
+        return curve
+
+    def _precision_sums(self, starts: Any, sizes: Any, found: Any, hits: Any) -> Reals:
+        """(r/n) Σ_j (P + 1 + (j-1)(r-1)/(n-1)) / (N + j) for each group, in closed form."""
+        harmonic = _harmonic_numbers(self.length)
+        slope = (hits - 1) / np.maximum(sizes - 1, 1)
+        reciprocals = harmonic[starts + sizes] - harmonic[starts]
+        sums: Reals = slope * sizes + (found + 1 - slope * (starts + 1)) * reciprocals
+        sums *= hits / sizes
+        return sums
+
+
+@lru_cache(maxsize=1)
+def _harmonic_numbers(count: int) -> Reals:
+    numbers: Reals = np.r_[0, np.cumsum(1 / np.arange(1, count + 1))]
+    return numbers

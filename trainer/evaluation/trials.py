@@ -1,0 +1,119 @@
+"""Train an entrant on a split, score it, and sum up several seeds."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from time import perf_counter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hashkin.arrays import Integers
+from hashkin.index import Index
+from hashkin.progress import Progress, silent, within
+
+from ..pipeline import Trained, train
+from ..registry import make_method
+from . import scoring
+from .classifier import classifier_ranker
+from .entrants import REFERENCES, Entrant
+from .split import Split
+from .ties import RECALL_LEVELS
+
+Scores: TypeAlias = dict[str, Any]
+"""Plain JSON: each of `MEASURES`, None where it does not apply, and the "precision" curve."""
+
+MEASURES = {
+    "map": "mAP",
+    "precision_at_10": "P@10",
+    "precision_at_100": "P@100",
+    "precision_at_radius_2": "P r≤2",
+    "pr_auc": "PR area",
+    "kin_recall": "Kin recall",
+    "train_seconds": "Train s",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One split, on which entrants are trained with one seed."""
+
+    split: Split
+    seed: int
+    map_at: int | None = None
+    rerank: bool = True
+
+    def run(self, entrant: Entrant, progress: Progress = silent) -> Scores:
+        started = perf_counter()
+        if entrant.method in REFERENCES:
+            ranker = self._reference(entrant.method)
+            seconds = perf_counter() - started
+            scores = self._ranking_scores(ranker, progress)
+        else:
+            trained = self.train(entrant, within(progress, 0, 0.6))
+            seconds = perf_counter() - started
+            scores = self.score(trained, within(progress, 0.6, 1))
+        return scores | {"train_seconds": seconds}
+
+    def train(self, entrant: Entrant, progress: Progress = silent) -> Trained:
+        method = make_method(
+            entrant.method,
+            tables=entrant.tables,
+            bits=entrant.bits,
+            seed=self.seed,
+            params=entrant.params,
+        )
+        return train(method, self.split.data, progress, calibrated=entrant.method == "auto")
+
+    def score(self, trained: Trained, progress: Progress = silent) -> Scores:
+        """The papers' methods in mode `hash`; `auto` by its first stage, and P@k in `semantic`."""
+        index = trained.index
+        if not self.rerank:
+            index = index.tuned(replace(trained.model, category_weights=None))
+        if trained.model.method == "auto":
+            scores = self._ranking_scores(scoring.served_ranker(index, "semantic"), progress)
+            scores |= self._semantic_scores(index)
+        else:
+            scores = self._ranking_scores(scoring.served_ranker(index, "hash"), progress)
+        in_ball = scoring.precision_within_radius(self.split, trained)
+        return scores | {"precision_at_radius_2": in_ball}
+
+    @cached_property
+    def _kin(self) -> list[Integers]:
+        return scoring.nearest_kin(self.split)
+
+    def _reference(self, name: str) -> scoring.Ranker:
+        data = self.split.data
+        if name == "classifier":
+            return classifier_ranker(data, self.seed)
+        return scoring.served_ranker(Index.build(data.metric, data.keys, data.vectors), "exact")
+
+    def _ranking_scores(self, ranker: scoring.Ranker, progress: Progress) -> Scores:
+        ranked = scoring.score_rankings(self.split, ranker, self.map_at, progress)
+        return dict.fromkeys(MEASURES) | {
+            "map": ranked.map,
+            "precision_at_10": ranked.precision_at_10,
+            "precision_at_100": ranked.precision_at_100,
+            "pr_auc": float(np.mean(ranked.precision_curve)),
+            "kin_recall": scoring.kin_recall(self._kin, ranked.leaders),
+            "precision": ranked.precision_curve,
+        }
+
+    def _semantic_scores(self, index: Index) -> Scores:
+        ten, hundred = (scoring.top_keys(self.split, index, "semantic", k) for k in (10, 100))
+        return {
+            "precision_at_10": scoring.precision_of(self.split, ten),
+            "precision_at_100": scoring.precision_of(self.split, hundred),
+            "kin_recall": scoring.kin_recall(self._kin, ten),
+        }
+
+
+def summary(entrant: Entrant, runs: Sequence[Scores]) -> dict[str, Any]:
+    """Each measure's mean, and as NAME_std its sample standard deviation; then the mean curve."""
+    row = asdict(entrant)
+    for name in MEASURES:
+        values = [run[name] for run in runs if run[name] is not None]
+        row[name] = float(np.mean(values)) if values else None
+        row[f"{name}_std"] = float(np.std(values, ddof=1)) if len(values) > 1 else None
+    precision = np.mean([run["precision"] for run in runs], axis=0)
+    return row | {"recall": RECALL_LEVELS.tolist(), "precision": precision.round(5).tolist()}

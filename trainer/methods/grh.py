@@ -1,0 +1,109 @@
+"""Graph Regularised Hashing (Moran and Lavrenko, ECIR 2015)."""
+
+from itertools import product
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hashkin.arrays import Flags, Floats
+from hashkin.model import Affine, Model, Rbf
+from hashkin.progress import Progress, silent, within
+from hashkin.recipes import GrhSettings, ItqCcaSettings
+
+from ..base import Method
+from ..data import TrainingSet
+from ..labels import MAX_PAIRED_ITEMS, checked_sample, share_a_label
+from ..numerics import signs
+from ..pca import principal_axes
+from ..svm import SvmChoice, best_choice, fit_svms
+from .itq import itq_rotation
+from .itq_cca import canonical_directions
+
+# The features have a mean squared length of 1, so one grid suits every collection.
+_COSTS = {"linear": (0.1, 0.3, 1.0, 3.0, 10.0), "rbf": (1.0, 3.0, 10.0)}
+_GAMMAS = (0.35, 0.7, 1.4)
+_ITERATIONS = {"lsh": 4, "cca": 1}
+_REDRAWS = 20
+
+
+class Grh(Method):
+    """In turns, smooth the labelled items' bits over the label graph, and fit an SVM to each."""
+
+    name = "grh"
+    settings: GrhSettings
+
+    def learn(self, data: TrainingSet, progress: Progress) -> Model:
+        rng, settings = self._rng(), self.settings
+        sample = checked_sample(data, MAX_PAIRED_ITEMS, rng, self.name)
+        progress("finding principal axes", 0)
+        axes = principal_axes(data, settings.axes, rng)
+        features = axes.of(data.vectors, sample.labelled)
+        graph = _Graph(features, sample.memberships, settings, rng)
+        targets = graph.smoothed(graph.initial)
+        choice = best_choice(self._choices(), features, targets, rng, within(progress, 0.2, 0.6))
+        kernel = choice.kernel(features)
+        rounds = settings.iterations or _ITERATIONS[settings.init]
+        for done in range(rounds):
+            progress("fitting SVMs", 0.6 + 0.4 * done / rounds)
+            svms = fit_svms(kernel, targets, choice.cost)
+            fitted, targets = targets, graph.smoothed(signs(svms(kernel)))
+            if np.array_equal(fitted, targets):
+                break
+        if choice.gamma is None:
+            return self._model(data, axes.steps, Affine(features.T @ svms.weights, svms.bias))
+        return self._model(data, (*axes.steps, Rbf(features, choice.gamma)), svms)
+
+    def _choices(self) -> list[SvmChoice]:
+        settings = self.settings
+        costs = _COSTS[settings.kernel] if settings.cost is None else (settings.cost,)
+        if settings.kernel == "linear":
+            return [SvmChoice(cost, None) for cost in costs]
+        gammas = _GAMMAS if settings.gamma is None else (settings.gamma,)
+        return [SvmChoice(cost, gamma) for cost, gamma in product(costs, gammas)]
+
+
+def regularised(affinity: Flags, bits: Floats, initial: Floats, alpha: float) -> Floats:
+    """sgn(alpha D⁻¹S L + (1 - alpha) L₀), for (l, l) affinity S and (l, bits) L and L₀."""
+    neighbour_means = (affinity @ bits) / affinity.sum(axis=1, keepdims=True)
+    return signs(alpha * neighbour_means + (1 - alpha) * initial)
+
+
+class _Graph:
+    """The labelled items' affinities and starting bits."""
+
+    def __init__(
+        self,
+        features: Floats,
+        memberships: csr_array,
+        settings: GrhSettings,
+        rng: np.random.Generator,
+    ) -> None:
+        self._centred = features - features.mean(axis=0)
+        self._affinity = share_a_label(memberships, memberships)
+        self._alpha, self._rng = settings.alpha, rng
+        if settings.init == "cca":
+            self.initial = self._cca_bits(memberships, settings.total_bits)
+        else:
+            self.initial = self._random_bits(settings.total_bits)
+
+    def smoothed(self, bits: Floats) -> Floats:
+        """The regularised bits. One that comes out constant starts again from a new hyperplane."""
+        smoothed = regularised(self._affinity, bits, self.initial, self._alpha)
+        for _ in range(_REDRAWS):
+            constant = np.flatnonzero(np.ptp(smoothed, axis=0) == 0)
+            if len(constant) == 0:
+                break
+            fresh = self.initial[:, constant] = self._random_bits(len(constant))
+            smoothed[:, constant] = regularised(self._affinity, fresh, fresh, self._alpha)
+        return np.where(np.ptp(smoothed, axis=0) == 0, self.initial, smoothed)
+
+    def _random_bits(self, count: int) -> Floats:
+        return signs(self._centred @ self._rng.standard_normal((self._centred.shape[1], count)))
+
+    def _cca_bits(self, memberships: csr_array, count: int) -> Floats:
+        usual = ItqCcaSettings()
+        directions = canonical_directions(self._centred, memberships, count, usual.ridge)
+        canonical = self._centred @ directions
+        return signs(
+            canonical @ itq_rotation(canonical, count, usual.iterations, self._rng, silent)
+        )
