@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TextIO, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,14 @@ from hashkin.arrays import Metric
 from hashkin.errors import HashkinError, InvalidInputError
 from hashkin.files.options import ReadOptions
 from hashkin.files.values import id_from, labels_from
-from hashkin.items import ItemBatch, Metadata, check_vectors, checked_id, checked_metadata
+from hashkin.items import ItemBatch, check_vectors, checked_id, checked_metadata
 from hashkin.progress import Progress, silent
 
 BATCH_ROWS = 5_000
 BATCH_BYTES = 16 * 2**20
 
 Array: TypeAlias = NDArray[Any]
+Checked = TypeVar("Checked")
 
 
 def rows_per_batch(dimensions: int) -> int:
@@ -85,12 +86,12 @@ class Source:
         with np.errstate(over="ignore", invalid="ignore"):
             vectors = np.require(block.vectors, np.float32, ["C", "W"])
         check_vectors(vectors, "l2", lambda row: f"{places[row]}: the vector")
-        ids = range(start, start + len(places)) if block.ids is None else block.ids
+        ids = block.ids if self.has_ids and block.ids else range(start, start + len(places))
         return ItemBatch(
-            ids=_each(self._id, ids, places, "the id"),
+            ids=[self._id(name, f"{at}: the id") for name, at in zip(ids, places, strict=True)],
             vectors=vectors,
-            labels=block.labels and _each(self._labels, block.labels, places, "the label"),
-            metadata=block.metadata and _each(_metadata, block.metadata, places, "the metadata"),
+            labels=_optional(self._labels, block.labels, places, "the label"),
+            metadata=_optional(checked_metadata, block.metadata, places, "the metadata"),
         )
 
     def _id(self, value: object, where: str) -> str:
@@ -101,14 +102,31 @@ class Source:
         return labels_from(value, where, self._options.label_separator)
 
 
-def _each(
-    check: Callable[[object, str], Any], values: Sequence[object], places: list[str], what: str
-) -> Any:
-    return [check(value, f"{place}: {what}") for value, place in zip(values, places, strict=True)]
+def _optional(
+    check: Callable[[object, str], Checked],
+    values: Sequence[object] | None,
+    places: list[str],
+    what: str,
+) -> list[Checked | None] | None:
+    if values is None or all(value is None for value in values):
+        return None
+    return [
+        None if value is None else check(value, f"{place}: {what}")
+        for value, place in zip(values, places, strict=True)
+    ]
 
 
-def _metadata(value: object, where: str) -> Metadata | None:
-    return None if value is None else checked_metadata(value, where)
+@contextmanager
+def text_lines(path: Path, encoding: str) -> Iterator[TextIO]:
+    """A text file whose lines keep their endings, as the csv module needs."""
+    try:
+        with path.open(encoding=encoding, newline="") as lines:
+            yield lines
+    except UnicodeError:
+        raise InvalidInputError(
+            f"it is not {encoding.removesuffix('-sig')} text: save it as UTF-8, or name its "
+            "encoding, as in --encoding cp1252 or --encoding utf-16"
+        ) from None
 
 
 @contextmanager

@@ -79,4 +79,5 @@ def _name(value: object, where: str) -> object:
 
 def metric_named(name: object) -> Metric | None:
     """The metric that an export or an ann-benchmarks file names, if it is one of ours."""
+    name = name.decode() if isinstance(name, bytes) else name
     return _METRICS.get(name) if isinstance(name, str) else None

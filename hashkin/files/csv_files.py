@@ -1,0 +1,133 @@
+"""Items from CSV and TSV files."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+
+from hashkin.errors import InvalidInputError
+from hashkin.files import cells
+from hashkin.files.columns import Columns, Kind, choose_columns, row_metadata
+from hashkin.files.options import ReadOptions
+from hashkin.files.records import Record, in_blocks
+from hashkin.files.sheets import Row, Sheet, open_sheet
+from hashkin.files.source import Array, Contents
+from hashkin.files.values import metric_named
+
+_SAMPLE_CELLS = 50_000
+_SAMPLE_ROWS = 200
+_TOTALS = ("total", "totals", "grand total")
+
+
+def read_csv(path: Path, options: ReadOptions) -> Contents:
+    sheet = open_sheet(path, options)
+    wanted = min(_SAMPLE_ROWS, 5 + _SAMPLE_CELLS // len(sheet.columns))
+    rows = [[cell.strip() for cell in row.cells] for row in islice(sheet.rows(), wanted)]
+    if not rows:
+        raise InvalidInputError("it has a header but no rows")
+    sample = {name: [row[at] for row in rows] for at, name in enumerate(sheet.columns)}
+    kinds = {name: _kind(column) for name, column in sample.items()}
+    columns = choose_columns(kinds, options)
+    unexplained = columns.metadata + [name for name in columns.vectors if kinds[name] == "other"]
+    if not sheet.has_header and unexplained and not options.vectors_key:
+        raise InvalidInputError(
+            f"it seems to have no header, so say what column {unexplained[0]} is, "
+            "as in --id-key 1 --labels-key 2, or else pass --header"
+        )
+    numbers = cells.Numbers.of(_numbers_written(sample, columns), options.decimal)
+    textual = _text_columns(sheet, columns.metadata, numbers)
+    table = _Table(sheet, columns, numbers, textual.keys(), options)
+    surprises = [
+        f"; {name!r} is kept as text, since {cause}"
+        for name, cause in textual.items()
+        if kinds[name] == "number"
+    ]
+    return Contents(
+        lambda: in_blocks(table.records(), "row"),
+        has_ids=columns.id is not None,
+        layout=columns.layout + "".join(surprises),
+        metric=metric_named(sample["metric"][0]) if columns.is_export else None,
+        place="row {}",
+    )
+
+
+def _kind(column: list[str]) -> Kind:
+    """What most cells hold, so that a bad one is reported and does not hide the column."""
+    counts = Counter(cells.kind_of(cell) for cell in column if cell)
+    ranked: tuple[Kind, ...] = ("number", "vector", "other")
+    return max(ranked, key=counts.__getitem__) if counts else "other"
+
+
+def _numbers_written(sample: dict[str, list[str]], columns: Columns) -> list[str]:
+    written = [cell for name in columns.vectors for cell in sample[name]]
+    if not columns.spread:
+        written = [part for cell in written[:5] for part in cells.split_vector(cell)]
+    return written + [cell for name in columns.metadata for cell in sample[name]]
+
+
+def _text_columns(sheet: Sheet, metadata: list[str], numbers: cells.Numbers) -> dict[str, str]:
+    """Which columns hold text, and why: postcode 12345 is text if there is an 01234 anywhere."""
+    undecided = {name: sheet.columns.index(name) for name in metadata}
+    textual = {}
+    for row in sheet.rows():
+        if not undecided:
+            break
+        for name, position in list(undecided.items()):
+            try:
+                numbers.value(row.cells[position].strip())
+            except ValueError:
+                textual[name] = f"row {row.number} has {row.cells[position][:40]!r}"
+                del undecided[name]
+    return textual
+
+
+@dataclass
+class _Table:
+    sheet: Sheet
+    columns: Columns
+    numbers: cells.Numbers
+    textual: Collection[str]
+    options: ReadOptions
+
+    def __post_init__(self) -> None:
+        self._at = {name: position for position, name in enumerate(self.sheet.columns)}
+        self._vector_cells = itemgetter(*(self._at[name] for name in self.columns.vectors))
+
+    def records(self) -> Iterator[Record]:
+        for row in self.sheet.rows():
+            yield self._record(row)
+        if row.cells[0].strip().lower() in _TOTALS:
+            raise InvalidInputError(f"row {row.number} holds totals, not an item: delete it")
+
+    def _record(self, row: Row) -> Record:
+        columns, where = self.columns, f"row {row.number}"
+
+        def cell(name: str) -> str:
+            return row.cells[self._at[name]].strip()
+
+        fields = {
+            name: (cell(name) or None) if name in self.textual else self.numbers.value(cell(name))
+            for name in columns.metadata
+        }
+        label, separator = columns.labels, self.options.label_separator
+        return Record(
+            row.number,
+            self._vector(row, where),
+            None if columns.id is None else cells.id_in(cell(columns.id), where),
+            None if label is None else cells.labels_in(cell(label), label, separator, where),
+            row_metadata(fields),
+            row.done,
+        )
+
+    def _vector(self, row: Row, where: str) -> Array:
+        written, spread = self._vector_cells(row.cells), self.columns.spread
+        if isinstance(written, str):
+            written = [written] if spread else cells.split_vector(written)
+            if "..." in written:
+                raise InvalidInputError(
+                    f"{where}: the vector was shortened to '...' when it was saved: "
+                    "write it with .tolist()"
+                )
+        return self.numbers.many(written, self.columns.vectors if spread else None, where)
