@@ -1,0 +1,174 @@
+"""Finding the photographs in a folder, and embedding them a batch at a time."""
+
+import os
+import stat
+from collections import Counter, deque
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from hashkin.errors import InvalidInputError
+from hashkin.images.decoding import MAX_PIXELS, is_image_name
+from hashkin.images.embedding import DEFAULT_MODEL, Embedded, embed_images
+from hashkin.items import ItemBatch, checked_id
+
+MAX_FILE_BYTES = 2**29
+
+Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Like `map`: results come in order, and only a few inputs are taken ahead of them."""
+
+_BATCH_FILES = 32
+_BATCH_BYTES = 2**26
+# Archivers, Synology and Windows keep previews and deleted files in these.
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
+
+
+@dataclass(frozen=True)
+class Photo:
+    id: str
+    """Its path from the imported folder, with forward slashes."""
+    size: int
+    fingerprint: str
+
+    @property
+    def label(self) -> str | None:
+        """The name of the top subfolder that it is in."""
+        top, slash, _ = self.id.partition("/")
+        return top if slash else None
+
+
+@dataclass
+class Folder:
+    root: Path
+    photos: list[Photo] = field(default_factory=list)
+    other_files: Counter[str] = field(default_factory=Counter)
+    """How many files are not images, by extension."""
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """The cause for each file or subfolder that is there but cannot be used."""
+
+    def gone(self, ids: Iterable[str]) -> list[str]:
+        """Those ids whose file is known to be gone, not merely out of reach."""
+        present = {photo.id for photo in self.photos}
+        blocked = tuple(f"{name}/" for name in self.unreadable)
+        return [name for name in ids if name not in present and not f"{name}/".startswith(blocked)]
+
+
+@dataclass(frozen=True)
+class EmbeddedBatch:
+    items: ItemBatch | None
+    """None when every file failed."""
+    failures: dict[str, str]
+
+
+def scan_folder(root: Path) -> Folder:
+    """List the photographs at any depth, in a fixed order. Hidden files are passed over."""
+    folder = Folder(root)
+    try:
+        _walk(folder, "", frozenset({_identity(root.stat())}))
+    except OSError as error:
+        raise InvalidInputError(f"{root}: {error.strerror}") from error
+    if not folder.photos:
+        # An unmounted drive looks like this, and pruning by it would empty the collection.
+        others = ", ".join(f"{count:,} {kind}" for kind, count in folder.other_files.most_common(3))
+        raise InvalidInputError(f"{root} holds no images" + (f", only {others}" if others else ""))
+    return folder
+
+
+def _walk(folder: Folder, prefix: str, above: frozenset[tuple[int, int]]) -> None:
+    for path in sorted((folder.root / prefix).iterdir()):
+        if path.name.startswith(".") or path.name in _SYSTEM_FOLDERS:
+            continue
+        name = prefix + path.name
+        try:
+            status = path.stat()
+            if not stat.S_ISDIR(status.st_mode):
+                _add_file(folder, name, status)
+            elif _identity(status) not in above:  # a link may lead back up
+                _walk(folder, f"{name}/", above | {_identity(status)})
+        except OSError as error:
+            folder.unreadable[name] = str(error.strerror)
+        except InvalidInputError as error:
+            folder.unreadable[name] = error.message
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _add_file(folder: Folder, name: str, status: os.stat_result) -> None:
+    if not (is_image_name(name) and stat.S_ISREG(status.st_mode)):
+        folder.other_files[Path(name).suffix.lower() or "without extension"] += 1
+        return
+    if status.st_size > MAX_FILE_BYTES:
+        raise InvalidInputError(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB")
+    fingerprint = f"{status.st_size}-{status.st_mtime_ns}"
+    folder.photos.append(Photo(checked_id(name, "its path"), status.st_size, fingerprint))
+
+
+def embed_photos(
+    root: Path,
+    photos: Sequence[Photo],
+    model: str = DEFAULT_MODEL,
+    *,
+    to_label: Container[str] = (),
+    max_pixels: int = MAX_PIXELS,
+    mapper: Mapper = map,
+) -> Iterator[EmbeddedBatch]:
+    """Embed photographs in order. Those whose id is in `to_label` take their subfolder's name.
+
+    Files are read here, so the processes behind `mapper` need not see the folder.
+    """
+    waiting: deque[tuple[list[Photo], dict[str, str]]] = deque()
+
+    def contents() -> Iterator[list[bytes]]:
+        for group in _groups(photos):
+            failures: dict[str, str] = {}
+            waiting.append((group, failures))
+            yield [_read(root, photo, failures) for photo in group]
+
+    for results in mapper(partial(embed_images, model=model, max_pixels=max_pixels), contents()):
+        group, failures = waiting.popleft()
+        embedded = {}
+        for photo, result in zip(group, results, strict=True):
+            if isinstance(result, Embedded):
+                embedded[photo] = result
+            else:
+                failures.setdefault(photo.id, result.message)
+        yield EmbeddedBatch(_items(embedded, to_label) if embedded else None, failures)
+
+
+def _groups(photos: Sequence[Photo]) -> Iterator[list[Photo]]:
+    group: list[Photo] = []
+    for photo in photos:
+        group.append(photo)
+        if len(group) == _BATCH_FILES or sum(member.size for member in group) > _BATCH_BYTES:
+            yield group
+            group = []
+    if group:
+        yield group
+
+
+def _read(root: Path, photo: Photo, failures: dict[str, str]) -> bytes:
+    try:
+        return (root / photo.id).read_bytes()
+    except OSError as error:
+        failures[photo.id] = str(error.strerror)
+        return b""
+
+
+def _items(embedded: dict[Photo, Embedded], to_label: Container[str]) -> ItemBatch:
+    return ItemBatch(
+        ids=[photo.id for photo in embedded],
+        vectors=np.stack([result.vector for result in embedded.values()]),
+        labels=[
+            [photo.label] if photo.label and photo.id in to_label else None for photo in embedded
+        ],
+        pictures=[
+            replace(result.picture, fingerprint=photo.fingerprint)
+            for photo, result in embedded.items()
+        ],
+    )
