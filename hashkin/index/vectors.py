@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hashkin.arrays import Floats, Integers
+from hashkin.index.vector_file import VectorFile
 
 _BATCH_BYTES = 16 << 20
 
@@ -16,6 +17,10 @@ class Vectors:
 
     matrix: Floats
     rows: Integers | None = None
+    recent: Floats | None = None
+    """Rows that continue `matrix`: vectors written since its file was."""
+    file: VectorFile | None = None
+    """Where `matrix` is mapped from. Reading through it leaves no pages resident."""
 
     def __len__(self) -> int:
         return len(self.matrix if self.rows is None else self.rows)
@@ -26,7 +31,15 @@ class Vectors:
 
     def take(self, positions: Integers) -> Floats:
         """A copy of the vectors at these positions."""
-        return self.matrix[positions if self.rows is None else self.rows[positions]]
+        rows = positions if self.rows is None else self.rows[positions]
+        read = self.file.read if self.file else self.matrix.__getitem__
+        if self.recent is None:
+            return read(rows)
+        stored = rows < len(self.matrix)
+        taken = np.empty((*rows.shape, self.dimensions), np.float32)
+        taken[stored] = read(rows[stored])
+        taken[~stored] = self.recent[rows[~stored] - len(self.matrix)]
+        return taken
 
     def batches(self) -> Iterator[Floats]:
         """Every vector in order, in batches of a bounded size."""

@@ -1,0 +1,94 @@
+"""Setting a model's candidates and probes by measurement, with stored vectors as the queries."""
+
+import bisect
+from dataclasses import replace
+
+import numpy as np
+
+from hashkin.arrays import Floats, Integers, Mode
+from hashkin.errors import ConflictError
+from hashkin.index.index import Index
+from hashkin.index.terms import Search
+from hashkin.index.vectors import Vectors
+from hashkin.model import Model, Partitions
+
+_K = 10
+_QUERIES = 500
+# The aims are 0.95 and 0.99. The margins cover sampling error, and what partitions lose.
+_RECALL = 0.975
+_CANDIDATE_RECALL = 0.993
+_MIN_CANDIDATES = 50
+_CANDIDATE_LADDER = (500, 2_500, 10_000)
+
+
+def calibrate(index: Index, seed: int) -> Model:
+    """The index's model, with candidates for mode `similar` and probes for every mode."""
+    model = index.model
+    if model is None:
+        raise ConflictError("only an index with a model can be calibrated", code="no_model")
+    random = np.random.default_rng(seed)
+    keys = index.keys()
+    positions = random.choice(len(index), min(len(index), _QUERIES), replace=False)
+    queries = index.vectors().take(positions)
+    count = _MIN_CANDIDATES
+    if len(index) > count:
+        count = max(count, _candidates_needed(index, queries, keys[positions]))
+    candidates = {**(model.candidates or {}), "similar": count}
+    model = replace(model, candidates=candidates, calibrated_items=len(index))
+    if model.partitions is None or not len(index):
+        return model
+    # Without a ranking, mode `semantic` goes through mode `hash`.
+    modes: list[Mode] = ["hash", "similar", "semantic"] if model.ranking else ["hash", "similar"]
+    centres = model.partitions.centres
+    probes = {str(mode): probes_needed(index.tuned(model), queries, mode) for mode in modes}
+    return replace(model, partitions=Partitions(centres, probes))
+
+
+def probes_needed(index: Index, queries: Floats, mode: Mode) -> int:
+    """The fewest probes that find nearly all of a full scan's candidates. A tie counts as found."""
+    model = index.model
+    if model is None or model.partitions is None:
+        return 1
+    centres, count = model.partitions.centres, index.default_candidates()[mode]
+    full_scan = index.first_stage(queries, mode, count, exhaustive=True)
+    farthest = np.array([hits.distances[-1:] for hits in full_scan])
+    del full_scan
+
+    def suffice(probes: int) -> bool:
+        trial = index.tuned(replace(model, partitions=Partitions(centres, {mode: probes})))
+        found = np.array([hits.distances for hits in trial.first_stage(queries, mode, count)])
+        return bool((found <= farthest).mean() >= _CANDIDATE_RECALL)
+
+    ladder: list[int] = np.unique(np.geomspace(1, len(centres), 64).round().astype(int)).tolist()
+    return ladder[bisect.bisect_left(ladder, True, hi=len(ladder) - 1, key=suffice)]
+
+
+def _candidates_needed(index: Index, queries: Floats, own_keys: Integers) -> int:
+    """How deep in the first stage the true neighbours lie, leaving out the deepest few."""
+    nearest = _nearest_keys(index, queries, _K + 1)
+    truths = [keys[keys != own][:_K] for keys, own in zip(nearest, own_keys, strict=True)]
+    needed = int(_RECALL * _K * len(queries))
+    for count in _CANDIDATE_LADDER:
+        stage = index.first_stage(queries, "similar", count, exhaustive=True)
+        pairs = zip(stage, truths, strict=True)
+        depths = np.concatenate([np.flatnonzero(np.isin(h.keys, truth)) for h, truth in pairs])
+        if len(depths) > needed:
+            return int(np.sort(depths)[needed]) + 1
+    return _CANDIDATE_LADDER[-1]
+
+
+def _nearest_keys(index: Index, queries: Floats, count: int) -> Integers:
+    """Exact search over one batch at a time, so that the vector file never becomes resident."""
+    keys, start = index.keys(), 0
+    nearest = np.zeros((len(queries), 0), np.int64)
+    distances = np.zeros((len(queries), 0), np.float32)
+    for batch in index.vectors().batches():
+        part = Index.build(index.metric, keys[start : start + len(batch)], Vectors(batch))
+        start += len(batch)
+        found = part.search(queries, Search(count, "exact"))
+        nearest = np.hstack([nearest, [hits.keys for hits in found]])
+        distances = np.hstack([distances, [hits.distances for hits in found]])
+        best = distances.argsort(axis=1, kind="stable")[:, :count]
+        nearest = np.take_along_axis(nearest, best, axis=1)
+        distances = np.take_along_axis(distances, best, axis=1)
+    return nearest

@@ -1,0 +1,69 @@
+"""What an index derives from its model once, and uses on every query and write."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hashkin.arrays import Bytes, Floats, Integers, Mode
+from hashkin.errors import InvalidInputError
+from hashkin.index import kernels
+from hashkin.index.bits import to_blocks
+from hashkin.index.entries import Entries, Labels
+from hashkin.model import Encoding, Model
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Coder:
+    """Without a model, codes have no bytes and everything lies in one partition."""
+
+    def __init__(self, model: Model | None) -> None:
+        self.model = model
+        self.code_bytes = model.code_bytes if model else 0
+        self.kept = min(model.predictions_kept, len(model.categories)) if model else 0
+        self.centres: Bytes = np.zeros((1, self.code_bytes), np.uint8)
+        if model and model.partitions:
+            self.centres = np.ascontiguousarray(model.partitions.centres)
+        self.centre_blocks = to_blocks(self.centres)
+
+    def serving(self, mode: Mode) -> Mode:
+        """A model that knows nothing but likeness answers `semantic` as it does `similar`."""
+        model = self.model
+        if mode != "semantic" or model is None or model.ranking is not None:
+            return mode
+        return "similar" if all(table.role == "likeness" for table in model.tables) else mode
+
+    @cached_property
+    def likeness(self) -> Floats:
+        """1 for each bit that serves mode `similar`: the likeness tables', or else all."""
+        tables = self.model.tables if self.model else ()
+        bits = np.repeat([t.role == "likeness" for t in tables], [t.bits for t in tables])
+        return (bits if bits.any() else ~bits).astype(np.float32)
+
+    def entries(
+        self, keys: Integers, rows: Integers, encoding: Encoding | None, labels: "csr_array | None"
+    ) -> Entries:
+        """Items in the index's own types, each with its partition."""
+        encoding = self._checked(encoding, len(keys))
+        partitions = np.zeros(len(keys), np.uint16)
+        if len(self.centres) > 1:
+            partitions = kernels.nearest_centres(encoding.codes, self.centres)
+        given = Labels.of(labels if self.model else None, len(keys))
+        return Entries(np.array(keys, np.int64), rows.astype("u4"), partitions, encoding, given)
+
+    def _checked(self, encoding: Encoding | None, count: int) -> Encoding:
+        if self.model is None or not count:
+            predictions = np.zeros((count, self.kept), np.uint16)
+            codes = np.zeros((count, self.code_bytes), np.uint8)
+            return Encoding(codes, predictions, predictions.astype(np.float16))
+        if encoding is None or encoding.codes.shape != (count, self.code_bytes):
+            raise InvalidInputError(f"each item needs a code of {self.code_bytes} bytes")
+        if encoding.categories.shape != (count, self.kept):
+            raise InvalidInputError(f"each item needs {self.kept} predictions")
+        return Encoding(
+            np.ascontiguousarray(encoding.codes, np.uint8),
+            np.ascontiguousarray(encoding.categories, np.uint16),
+            np.ascontiguousarray(encoding.probabilities, np.float16),
+        )

@@ -1,0 +1,198 @@
+"""The inner loops of a search, in NumPy: the reference for the C kernel, and its fallback."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hashkin.arrays import Bytes, Floats, Integers, Metric
+from hashkin.index.bits import from_blocks, slots_in
+from hashkin.index.contents import Contents
+from hashkin.index.scope import Scope
+from hashkin.model import Normalise
+
+# The scan sums a byte's eight weights in 8 bits, and a code's in 16.
+MAX_WEIGHT = 31
+MAX_DISTANCE = 65_535
+
+_BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float64)
+_FLOATS_AT_ONCE = 1 << 21
+_FLOATS_IN_CACHE = 1 << 16
+
+
+class Reach(NamedTuple):
+    """How far a scan goes."""
+
+    wanted: int
+    """Items to return. The scope must hold that many, besides an excluded one."""
+    probes: int = 0
+    """Scan at least this many of the nearest partitions. Zero scans all."""
+    matches: int = 0
+    """Go on until the partitions scanned hold this many items of the scope."""
+
+
+class Scanner:
+    """Works on slots, with one row of each argument and result for each query."""
+
+    def __init__(self, contents: Contents, metric: Metric, centres: Bytes) -> None:
+        self.contents = contents
+        self.metric = metric
+        self.centres = centres
+
+    def nearest(
+        self,
+        projections: Floats,
+        weights: Floats | None,
+        scope: Scope,
+        reach: Reach,
+        excluded: Integers | None,
+    ) -> tuple[Integers, Floats]:
+        """The slots nearest by Hamming distance and then by key, in any order, with distances.
+
+        Weights are first rounded to whole steps of 1/31 of the query's largest.
+        """
+        slots = np.empty((len(projections), reach.wanted), np.int64)
+        distances = np.empty(slots.shape, np.float32)
+        matching = slots_in(scope.bitmap)
+        partitions = self.contents.column("partitions", matching)
+        for query, projection in enumerate(projections):
+            levels, step = _levels(None if weights is None else weights[query], len(projection))
+            tables = _byte_tables(np.packbits(projection >= 0), levels)
+            pool = matching[self._probed(tables, scope, reach)[partitions]]
+            if excluded is not None:
+                pool = pool[pool != excluded[query]]
+            scores = _look_up(tables, self._codes(pool)).astype(np.float32)
+            slots[query], nearest = self._best_of(pool, scores, reach.wanted)
+            distances[query] = nearest * step
+        return slots, distances
+
+    def weigh(self, projections: Floats, weights: NDArray[np.float64], slots: Integers) -> Floats:
+        """Weighted Hamming distances, with the weights as they are."""
+        codes = np.packbits(projections >= 0, axis=1)
+        scores = np.empty(slots.shape, np.float32)
+        for query, code in enumerate(codes):
+            scores[query] = _look_up(_byte_tables(code, weights[query]), self._codes(slots[query]))
+        return scores
+
+    def measure(self, queries: Floats, slots: Integers) -> Floats:
+        """True distances. One-dimensional `slots` serve every query."""
+        if slots.ndim > 1:
+            pairs = zip(queries[:, None], slots, strict=True)
+            return np.concatenate([self.measure(query, own) for query, own in pairs])
+        squares = np.empty((len(queries), len(slots)), np.float32)
+        queries = self._scaled(queries)
+        step = max(1, _FLOATS_IN_CACHE // queries.shape[1])
+        for start in range(0, len(slots), step):
+            rows = self._scaled(self.contents.read_vectors(slots[start : start + step]))
+            for own, query in zip(squares, queries, strict=True):
+                gaps = rows - query
+                own[start : start + step] = np.einsum("ij,ij->i", gaps, gaps)
+        # On unit vectors 1 - cosine is half the squared distance, which keeps its precision near 0.
+        distances: Floats = squares / 2 if self.metric == "cosine" else np.sqrt(squares)
+        return distances
+
+    def agreement(self, pulls: Floats, slots: Integers) -> Floats:
+        """Pulls summed over an item's given labels, or else over its predictions' roots."""
+        agreement = np.empty(slots.shape, np.float32)
+        for query, pull in enumerate(pulls):
+            items = self.contents.entries(slots[query])
+            counts, stored = items.labels.counts, items.encoding
+            owners = np.repeat(np.arange(len(items)), counts)
+            given = np.bincount(owners, pull[items.labels.categories], len(items))
+            roots = np.sqrt(stored.probabilities.astype(np.float32))
+            predicted = (pull[stored.categories] * roots).sum(axis=1)
+            agreement[query] = np.where(counts > 0, given, predicted)
+        return agreement
+
+    def count_categories(self, slots: Integers, categories: int) -> Integers:
+        """(queries, categories): an item counts under its given labels, else its top prediction."""
+        counts = np.empty((len(slots), categories), np.int64)
+        for query, own in enumerate(slots):
+            items = self.contents.entries(own)
+            predicted = items.encoding.categories[items.labels.counts == 0, :1].ravel()
+            counted = np.concatenate([items.labels.categories, predicted])
+            counts[query] = np.bincount(counted, minlength=categories)
+        return counts
+
+    def best(self, slots: Integers, scores: Floats, count: int) -> tuple[Integers, Floats]:
+        """The first `count` in order of score and key. One-dimensional slots serve every query."""
+        pairs = zip(np.broadcast_to(slots, scores.shape), scores, strict=True)
+        kept = [self._best_of(own, own_scores, count) for own, own_scores in pairs]
+        return np.stack([own for own, _ in kept]), np.stack([own for _, own in kept])
+
+    def describe(self, slots: Integers) -> tuple[Integers, Integers, Floats]:
+        """Keys, top predictions (-1 for none) and their probabilities."""
+        keys = self.contents.column("keys", slots)
+        categories = self.contents.column("categories", slots)
+        if not categories.shape[-1]:
+            return keys, np.full(slots.shape, -1), np.zeros(slots.shape, np.float32)
+        confidence = self.contents.column("probabilities", slots)[..., 0]
+        return keys, categories[..., 0].astype(np.int64), confidence.astype(np.float32)
+
+    def _best_of(self, slots: Integers, scores: Floats, count: int) -> tuple[Integers, Floats]:
+        if count < len(scores):
+            close = ~(scores > np.partition(scores, count - 1)[count - 1])
+            slots, scores = slots[close], scores[close]
+        order = np.lexsort((self.contents.column("keys", slots), scores))[:count]
+        return slots[order], scores[order]
+
+    def _probed(self, tables: NDArray[np.float64], scope: Scope, reach: Reach) -> NDArray[np.bool_]:
+        probed = np.ones(len(scope.sizes), bool)
+        if reach.probes:
+            centres = from_blocks(self.centres, np.arange(len(probed)))
+            order = _look_up(tables, centres).argsort(kind="stable")
+            enough = int(scope.sizes[order].cumsum().searchsorted(reach.matches)) + 1
+            probed[order[max(reach.probes, enough) :]] = False
+        return probed
+
+    def _codes(self, slots: Integers) -> Bytes:
+        base, start = self.contents.base.segment.blocks, self.contents.tail_start
+        codes = np.empty((len(slots), base.shape[1]), np.uint8)
+        stored = slots < start
+        codes[stored] = from_blocks(base, slots[stored])
+        codes[~stored] = from_blocks(self.contents.tail.segment.blocks, slots[~stored] - start)
+        return codes
+
+    def _scaled(self, vectors: Floats) -> Floats:
+        return Normalise()(vectors) if self.metric == "cosine" else vectors
+
+
+def nearest_centres(codes: Bytes, centres: Bytes) -> NDArray[np.uint16]:
+    """For each code, the first of the centres that are nearest by Hamming distance."""
+    signs = np.unpackbits(centres, axis=1).T.astype(np.float32) * 2 - 1
+    unset = (signs > 0).sum(axis=0, dtype=np.float32)
+    nearest = np.empty(len(codes), np.uint16)
+    step = max(1, _FLOATS_AT_ONCE // max(signs.shape))
+    for start in range(0, len(codes), step):
+        bits = np.unpackbits(codes[start : start + step], axis=1).astype(np.float32)
+        nearest[start : start + step] = (unset - bits @ signs).argmin(axis=1)
+    return nearest
+
+
+def _levels(weights: Floats | None, bits: int) -> tuple[Floats, np.float32]:
+    """Whole weights, and what one of them is worth."""
+    if weights is None:
+        return np.ones(bits, np.float32), np.float32(1)
+    usable = np.where((weights > 0) & np.isfinite(weights), weights, np.float32(0))
+    step = usable.max() / np.float32(min(MAX_WEIGHT, MAX_DISTANCE // bits))
+    if step < np.finfo(np.float32).tiny:
+        return np.zeros(bits, np.float32), np.float32(0)
+    return np.floor(usable / step + np.float32(0.5)), step
+
+
+def _byte_tables(code: Bytes, weights: NDArray[np.floating]) -> NDArray[np.float64]:
+    """(bytes, 256): what each value of each byte adds to the distance from `code`."""
+    padded = np.zeros(8 * len(code))
+    padded[: len(weights)] = weights
+    by_difference = np.einsum("pb,vb->pv", padded.reshape(-1, 8), _BITS_OF_BYTES)
+    tables: NDArray[np.float64] = np.take_along_axis(
+        by_difference, np.arange(256) ^ code[:, None], axis=1
+    )
+    return tables
+
+
+def _look_up(tables: NDArray[np.float64], codes: Bytes) -> NDArray[np.float64]:
+    sums = np.zeros(len(codes))
+    for table, column in zip(tables, codes.T, strict=True):
+        sums += table[column]
+    return sums

@@ -1,0 +1,75 @@
+"""The items written since the base, in buffers that successive versions of an index share."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hashkin.arrays import Floats, Integers
+from hashkin.index.bits import BLOCK, blocks_for
+from hashkin.index.entries import Entries
+from hashkin.index.segment import Segment
+
+Column = TypeVar("Column", bound=NDArray[Any])
+
+
+@dataclass(frozen=True, eq=False)
+class Tail:
+    """Views of the filled part of some buffers. What a view covers is never written again."""
+
+    segment: Segment
+    vectors: Floats
+    buffers: dict[str, NDArray[Any]] = field(default_factory=dict)
+    spare_room: threading.Lock = field(default_factory=threading.Lock)
+    """Taken for good by the first successor. Any other must copy the buffers."""
+
+    def extended(self, entries: Entries, vectors: Floats) -> "Tail":
+        """With these items added. `entries.rows` is ignored: a tail's row is its slot."""
+        buffers = dict(self.buffers) if self.spare_room.acquire(blocking=False) else {}
+        old = self.segment
+        slots = np.arange(len(old), len(old) + len(entries))
+
+        def append(name: str, added: Column) -> Column:
+            filled = self.vectors if name == "vectors" else getattr(old, name)
+            grown: Column = _grown(buffers, name, filled, len(filled) + len(added))
+            grown[len(filled) :] = added
+            return grown
+
+        # Earlier versions read the last block too, but mask the lanes written here.
+        blocks = _grown(buffers, "blocks", old.blocks, blocks_for(len(old) + len(entries)))
+        blocks[slots // BLOCK, :, slots % BLOCK] = entries.encoding.codes
+        segment = Segment(
+            blocks,
+            append("keys", entries.keys),
+            append("rows", slots.astype(np.uint32)),
+            append("partitions", entries.partitions),
+            append("categories", entries.encoding.categories),
+            append("probabilities", entries.encoding.probabilities),
+            append("label_starts", entries.labels.starts[1:] + old.label_starts[-1]),
+            append("label_categories", entries.labels.categories),
+            *_merged_lookup(old, entries.keys, slots),
+        )
+        return Tail(segment, append("vectors", vectors), buffers)
+
+
+def _grown(buffers: dict[str, Any], name: str, filled: Column, length: int) -> Column:
+    if name not in buffers or len(buffers[name]) < length:
+        buffers[name] = np.zeros((2 * length, *filled.shape[1:]), filled.dtype)
+        buffers[name][: len(filled)] = filled
+    view: Column = buffers[name][:length]
+    return view
+
+
+def _merged_lookup(
+    old: Segment, keys: Integers, slots: Integers
+) -> tuple[Integers, NDArray[np.uint32]]:
+    order = keys.argsort()
+    keys, slots = keys[order], slots[order]
+    new = old.find(keys) < 0
+    places = old.sorted_keys.searchsorted(keys[new])
+    sorted_keys = np.insert(old.sorted_keys, places, keys[new])
+    sorted_slots = np.insert(old.sorted_slots, places, 0)
+    sorted_slots[sorted_keys.searchsorted(keys)] = slots
+    return sorted_keys, sorted_slots
