@@ -1,0 +1,1 @@
+"""Alembic migrations. hashkin applies them itself when it first uses a database."""

@@ -1,0 +1,50 @@
+"""Every setting, each read from the environment variable HASHKIN_<NAME>."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from hashkin.errors import InvalidInputError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HASHKIN_", env_ignore_empty=True, frozen=True)
+
+    data: Path = Path("hashkin-data")
+    database_url: SecretStr | None = None
+
+    admin_key: SecretStr | None = None
+    write_key: SecretStr | None = None
+    read_key: SecretStr | None = None
+    allowed_hosts: str = ""
+
+    max_body_bytes: PositiveInt = 64 << 20
+    max_body_values: PositiveInt = 8_000_000
+    max_write_items: PositiveInt = 10_000
+    max_batch_queries: PositiveInt = 1_000
+    max_batch_results: PositiveInt = 100_000
+    max_dimensions: PositiveInt = 16_384
+    max_metadata_bytes: PositiveInt = 64 << 10
+    max_filter_depth: PositiveInt = 16
+    max_filter_conditions: PositiveInt = 256
+    max_filter_values: PositiveInt = 10_000
+    max_images: PositiveInt = 64
+
+    models_kept: PositiveInt = 5
+    compact_after: PositiveInt = 5_000
+    history_seconds: PositiveFloat = 3600
+    lease_seconds: PositiveFloat = 15
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Settings from the environment, with those overrides that are not None."""
+    try:
+        return Settings(**{name: value for name, value in overrides.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        variable = f"HASHKIN_{first['loc'][0]}".upper()
+        raise InvalidInputError(f"{variable}: {first['msg']}") from None

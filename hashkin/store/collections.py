@@ -1,0 +1,151 @@
+"""A collection's row: its settings, its counters, and the lock that orders its writers."""
+
+import dataclasses
+import secrets
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, tuple_, update
+from sqlalchemy.sql import ColumnElement
+
+from hashkin.arrays import Metric
+from hashkin.errors import NotFoundError
+from hashkin.store import schema
+from hashkin.store.schema import collections
+from hashkin.store.sql import ROWS_AT_ONCE, Statement
+
+# A slot is the collection's id followed by this many bits of key.
+_KEY_BITS = 40
+
+
+@dataclass
+class Collection:
+    """The row as one transaction sees it. A writer changes it, then calls `save`."""
+
+    id: int
+    name: str | None
+    epoch: str
+    """Random, and renewed by a restore: files of another epoch are of another history."""
+    metric: Metric
+    dimensions: int | None = None
+    embedder: str | None = None
+    counter: int = 0
+    """Raised by one for each item written or deleted, and stamped on its row or tombstone."""
+    pruned_through: int = 0
+    next_key: int = 0
+    item_count: int = 0
+    labelled_count: int = 0
+    label_changes: int = 0
+    active_model: int | None = None
+    next_model: int = 1
+
+    @property
+    def first_slot(self) -> int:
+        return self.id << _KEY_BITS
+
+    def owns(self, slot: ColumnElement[int]) -> ColumnElement[bool]:
+        return slot.between(self.first_slot, self.first_slot + (1 << _KEY_BITS) - 1)
+
+    def reserve_slots(self, count: int) -> range:
+        start = self.first_slot + self.next_key
+        self.next_key += count
+        return range(start, start + count)
+
+    def stamp(self) -> int:
+        self.counter += 1
+        return self.counter
+
+
+_by_name = select(collections).where(collections.c.name == bindparam("name"))
+_by_id = select(collections).where(collections.c.id == bindparam("id"))
+BY_NAME = Statement(_by_name)
+_BY_ID = Statement(_by_id)
+_LOCK_BY_NAME = Statement(_by_name.with_for_update())
+_LOCK_BY_ID = Statement(_by_id.with_for_update())
+_SAVE = Statement(
+    update(collections)
+    .where(collections.c.id == bindparam("own_id"))
+    .values({column: bindparam(column.name) for column in collections.c if column.name != "id"})
+)
+
+
+def new_epoch() -> str:
+    return secrets.token_hex(16)
+
+
+def missing(name: str) -> NotFoundError:
+    message = f"there is no collection {name!r}: the first POST /index or import creates it"
+    return NotFoundError(message, code="collection_not_found")
+
+
+def find(connection: Connection, name: str, *, lock: bool = False) -> Collection | None:
+    rows = (_LOCK_BY_NAME if lock else BY_NAME)(connection, name=name)
+    return Collection(*rows[0]) if rows else None
+
+
+def require(connection: Connection, name: str, *, lock: bool = False) -> Collection:
+    collection = find(connection, name, lock=lock)
+    if collection is None:
+        raise missing(name)
+    return collection
+
+
+def with_id(connection: Connection, collection_id: int, *, lock: bool = False) -> Collection:
+    rows = (_LOCK_BY_ID if lock else _BY_ID)(connection, id=collection_id)
+    if not rows:
+        raise NotFoundError("the collection has been deleted", code="collection_not_found")
+    return Collection(*rows[0])
+
+
+def every(connection: Connection) -> list[Collection]:
+    """Nameless ones included."""
+    query = select(collections).order_by(collections.c.name)
+    return [Collection(*row) for row in connection.execute(query)]
+
+
+def lock_name(connection: Connection, name: str) -> None:
+    """Queue behind others who may be about to give a collection this name."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(name))))
+
+
+def lock_or_create(connection: Connection, name: str, metric: Metric) -> tuple[Collection, bool]:
+    """The collection, locked, and whether it is new."""
+    collection = find(connection, name, lock=True)
+    if collection is None:
+        lock_name(connection, name)
+        collection = find(connection, name, lock=True)
+    return (collection, False) if collection else (create(connection, name, metric), True)
+
+
+def create(connection: Connection, name: str | None, metric: Metric) -> Collection:
+    fields = dataclasses.asdict(Collection(0, name, new_epoch(), metric))
+    del fields["id"]
+    added = insert(collections).values(fields).returning(collections.c.id)
+    return Collection(id=connection.execute(added).scalar_one(), **fields)
+
+
+def save(connection: Connection, collection: Collection) -> None:
+    _SAVE(connection, own_id=collection.id, **vars(collection))
+
+
+def delete_some(connection: Connection, table: Table, *conditions: ColumnElement[bool]) -> bool:
+    """Delete a bounded number of rows, so as not to hold up writers. True if any went."""
+    chosen = select(*table.primary_key).where(*conditions).limit(ROWS_AT_ONCE)
+    deleted = connection.execute(delete(table).where(tuple_(*table.primary_key).in_(chosen)))
+    return deleted.rowcount > 0
+
+
+def purge_some(connection: Connection, collection: Collection) -> bool:
+    """Remove a part of what a deleted collection holds. False once nothing is left."""
+    versions = select(schema.models.c.version).where(schema.models.c.collection == collection.id)
+    own_codes = schema.codes.c.model.in_(versions), collection.owns(schema.codes.c.slot)
+    if delete_some(connection, schema.codes, *own_codes):
+        return True
+    for table in (schema.vectors, schema.pictures):
+        if delete_some(connection, table, collection.owns(table.c.slot)):
+            return True
+    for table in (schema.items, schema.terms, schema.tombstones, schema.jobs, schema.models):
+        if delete_some(connection, table, table.c.collection == collection.id):
+            return True
+    connection.execute(delete(collections).where(collections.c.id == collection.id))
+    return False

@@ -1,0 +1,207 @@
+"""Connections and transactions, and what the drivers' failures mean to a user."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from hashkin.errors import (
+    DamagedFileError,
+    HashkinError,
+    InvalidInputError,
+    StorageFullError,
+    UnavailableError,
+    import_extra,
+)
+from hashkin.settings import Settings
+from hashkin.store.sql import Statement
+from hashkin.store.upgrade import upgrade
+
+_LOCK_WAIT_SECONDS = 60
+_SQLITE_PRAGMAS = (
+    "page_size = 8192",
+    "synchronous = FULL",
+    "cache_size = -8192",
+    f"journal_size_limit = {64 << 20}",
+)
+_POSTGRESQL_DEFAULTS = {
+    "connect_timeout": "2",
+    "tcp_user_timeout": "4000",
+    "keepalives_idle": "2",
+    "keepalives_interval": "1",
+    "application_name": "hashkin",
+    "client_encoding": "UTF8",
+}
+
+
+class Database:
+    """A pool of connections. The schema is brought up to date on first use."""
+
+    def __init__(self, url: URL) -> None:
+        self.is_local = url.get_backend_name() == "sqlite"
+        self.address = f"{url.host}:{url.port}/{url.database}"
+        self._engine = _sqlite_engine(url) if self.is_local else _postgresql_engine(url)
+        self._driver_error: type[Exception] = self._engine.dialect.loaded_dbapi.Error
+        self._upgraded = False
+        self._upgrading = threading.Lock()
+
+    @staticmethod
+    def of(settings: Settings) -> "Database":
+        if settings.database_url is None:
+            return Database.in_file(settings.data / "hashkin.db")
+        try:
+            url = make_url(settings.database_url.get_secret_value())
+        except (ArgumentError, ValueError):
+            url = URL.create("unknown")
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            return Database(url.set(drivername="postgresql+psycopg"))
+        if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+            return Database.in_file(Path(url.database or ""))
+        raise InvalidInputError(
+            "the database URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE"
+        )
+
+    @staticmethod
+    def in_file(path: Path) -> "Database":
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return Database(URL.create("sqlite", database=str(path.absolute())))
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A transaction that sees the data as it stands at its first statement."""
+        begin = "BEGIN" if self.is_local else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        with self._translating(), self._begin(begin) as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is durable once the block ends, and undone if it raises."""
+        begin = "BEGIN IMMEDIATE" if self.is_local else "BEGIN ISOLATION LEVEL READ COMMITTED"
+        with self._translating(), self._begin(begin) as connection:
+            yield connection
+            connection.connection.commit()
+
+    def peek(self, statement: Statement, **values: Any) -> list[Any]:
+        """The rows of one statement, which is a snapshot by itself, in one round trip."""
+        if self._upgraded:
+            try:
+                return self._run_alone(statement, values)
+            except self._driver_error:
+                pass  # a transaction reconnects, or says what is wrong
+        with self.read() as connection:
+            return statement(connection, **values)
+
+    def _run_alone(self, statement: Statement, values: dict[str, Any]) -> list[Any]:
+        pooled = self._engine.raw_connection()
+        try:
+            cursor = pooled.cursor()
+            cursor.execute(*statement.bind(self._engine.dialect, values))
+            return list(cursor.fetchall())
+        except self._driver_error:
+            pooled.invalidate()
+            raise
+        finally:
+            pooled.close()
+
+    @contextmanager
+    def _begin(self, command: str) -> Iterator[Connection]:
+        if not self._upgraded:
+            with self._upgrading:
+                upgrade(self._engine)
+                self._upgraded = True
+        with self._engine.connect() as connection:
+            try:
+                connection.exec_driver_sql(command)
+            except DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                # The server restarted while this connection lay in the pool.
+                connection.rollback()
+                connection.exec_driver_sql(command)
+            try:
+                yield connection
+            except self._driver_error as error:
+                if connection.dialect.is_disconnect(error, connection.connection, None):  # type: ignore[arg-type]
+                    connection.invalidate()
+                raise
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except (DBAPIError, self._driver_error) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            meaning = _sqlite_meaning(cause) if self.is_local else _postgresql_meaning(cause)
+            if meaning is None:
+                raise
+            raise meaning from error
+
+
+def _engine(url: URL, **options: Any) -> Engine:
+    # Neither driver's own transactions are the ones needed, so Database says BEGIN itself.
+    return create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        pool_size=8,
+        max_overflow=-1,
+        pool_use_lifo=True,
+        hide_parameters=True,
+        **options,
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = _engine(url, paramstyle="named", connect_args={"timeout": _LOCK_WAIT_SECONDS})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, record: object) -> None:
+        for pragma in _SQLITE_PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    import_extra("psycopg", "postgres")
+    engine = _engine(url.set(query=_POSTGRESQL_DEFAULTS | dict(url.query)))
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, record: object) -> None:
+        connection.execute(f"SET lock_timeout = '{_LOCK_WAIT_SECONDS}s'; SET jit = off")
+        connection.execute(
+            "SELECT set_config('synchronous_commit', 'on', false) "
+            "WHERE current_setting('synchronous_commit') = 'off'"
+        )
+        connection.commit()
+
+    return engine
+
+
+def _sqlite_meaning(error: BaseException | None) -> HashkinError | None:
+    name = getattr(error, "sqlite_errorname", "")
+    if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
+        return StorageFullError(f"the database could not be written: is the disk full? ({error})")
+    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return DamagedFileError(f"the database file is damaged ({error}): restore a backup")
+    if name.startswith(("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_READONLY")):
+        return UnavailableError(f"the database is not available: {error}")
+    return None
+
+
+def _postgresql_meaning(error: BaseException | None) -> HashkinError | None:
+    psycopg = import_extra("psycopg", "postgres")
+    summary = str(error).partition("\n")[0]
+    if isinstance(error, psycopg.errors.DiskFull):
+        return StorageFullError("the database's disk is full")
+    refusals = (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.InsufficientPrivilege)
+    if isinstance(error, (psycopg.OperationalError, *refusals)):
+        return UnavailableError(f"the database is not available: {summary}")
+    return None

@@ -1,0 +1,76 @@
+"""What has changed in a collection since a given value of its counter."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import BigInteger, Connection, and_, bindparam, func, select
+
+from hashkin.store.collections import Collection, delete_some
+from hashkin.store.schema import codes, items, tombstones, vectors
+from hashkin.store.sql import ROWS_AT_ONCE, Statement
+
+_STRETCH_BYTES = 16 << 20
+
+
+class Written(NamedTuple):
+    key: int
+    labels: str
+    vector: bytes
+    record: bytes | None
+    """The code and predictions, if the database has them for this model."""
+
+
+_stretch = bindparam("first", type_=BigInteger), bindparam("last", type_=BigInteger)
+_WRITTEN = Statement(
+    select(items.c.key, items.c.labels, vectors.c.vector, codes.c.record)
+    .join(vectors, vectors.c.slot == items.c.slot)
+    .outerjoin(codes, and_(codes.c.model == bindparam("model"), codes.c.slot == items.c.slot))
+    .where(items.c.collection == bindparam("collection"), items.c.changed.between(*_stretch))
+    .order_by(items.c.changed)
+)
+_REMOVED = Statement(
+    select(tombstones.c.key).where(
+        tombstones.c.collection == bindparam("collection"), tombstones.c.changed.between(*_stretch)
+    )
+)
+
+
+def stretches(collection: Collection, after: int) -> Iterator[range]:
+    """The counter's values since `after`, in runs whose vectors fit in bounded memory."""
+    step = min(ROWS_AT_ONCE, _STRETCH_BYTES // (4 * (collection.dimensions or 1)) + 1)
+    for first in range(after + 1, collection.counter + 1, step):
+        yield range(first, min(first + step, collection.counter + 1))
+
+
+def written(
+    connection: Connection, collection_id: int, version: int | None, stretch: range
+) -> list[Written]:
+    first, last = stretch[0], stretch[-1]
+    rows = _WRITTEN(
+        connection, collection=collection_id, model=version or 0, first=first, last=last
+    )
+    return list(map(Written._make, rows))
+
+
+def removed(connection: Connection, collection_id: int, stretch: range) -> list[int]:
+    rows = _REMOVED(connection, collection=collection_id, first=stretch[0], last=stretch[-1])
+    return [key for (key,) in rows]
+
+
+def prunable(connection: Connection, collection_id: int, through: int, before: float) -> int:
+    """The stamp up to which the oldest tombstones are past both limits; 0 if none is."""
+    oldest = (
+        select(tombstones)
+        .where(tombstones.c.collection == collection_id, tombstones.c.changed <= through)
+        .order_by(tombstones.c.changed)
+        .limit(ROWS_AT_ONCE)
+        .subquery()
+    )
+    newest = select(func.max(oldest.c.changed)).where(oldest.c.deleted_at < before)
+    return connection.scalar(newest) or 0
+
+
+def prune(connection: Connection, collection: Collection, through: int) -> None:
+    own = tombstones.c.collection == collection.id
+    delete_some(connection, tombstones, own, tombstones.c.changed <= through)
+    collection.pruned_through = max(collection.pruned_through, through)

@@ -1,0 +1,83 @@
+"""Stored models."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+
+from hashkin.arrays import Integers
+from hashkin.errors import NotFoundError
+from hashkin.model import Model, dump_model, load_model
+from hashkin.store.collections import Collection, delete_some
+from hashkin.store.schema import codes, models
+
+
+def add(
+    connection: Connection,
+    collection: Collection,
+    model: Model,
+    description: dict[str, Any],
+    fitted_keys: Integers,
+) -> int:
+    """Store a model, unlisted, under the collection's next version."""
+    version = collection.next_model
+    collection.next_model += 1
+    row = {
+        "collection": collection.id,
+        "version": version,
+        "listed": False,
+        "description": orjson.dumps(description, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+        "fitted_keys": fitted_keys.astype("<i8").tobytes(),
+        "body": dump_model(model),
+    }
+    connection.execute(insert(models), row)
+    return version
+
+
+def set_listed(connection: Connection, collection_id: int, version: int, listed: bool) -> None:
+    connection.execute(update(models).where(_is(collection_id, version)).values(listed=listed))
+
+
+def descriptions(connection: Connection, collection_id: int) -> dict[int, dict[str, Any]]:
+    """The listed models by version, newest first."""
+    query = (
+        select(models.c.version, models.c.description)
+        .where(models.c.collection == collection_id, models.c.listed)
+        .order_by(models.c.version.desc())
+    )
+    return {version: orjson.loads(text) for version, text in connection.execute(query)}
+
+
+def unlisted(connection: Connection, collection_id: int) -> list[int]:
+    query = select(models.c.version).where(models.c.collection == collection_id, ~models.c.listed)
+    return list(connection.scalars(query))
+
+
+def missing(version: int) -> NotFoundError:
+    return NotFoundError(f"there is no model {version}", code="model_not_found")
+
+
+def load(connection: Connection, collection_id: int, version: int) -> Model:
+    body = connection.scalar(select(models.c.body).where(_is(collection_id, version)))
+    if body is None:
+        raise missing(version)
+    return load_model(body)
+
+
+def fitted_keys(connection: Connection, collection_id: int, version: int) -> Integers:
+    """The items that had labels when the model was trained."""
+    blob = connection.execute(select(models.c.fitted_keys).where(_is(collection_id, version)))
+    return np.frombuffer(blob.scalar_one(), "<i8")
+
+
+def purge_some(connection: Connection, collection: Collection, version: int) -> bool:
+    """Remove a part of an unlisted model. False once nothing is left."""
+    if delete_some(connection, codes, codes.c.model == version, collection.owns(codes.c.slot)):
+        return True
+    connection.execute(delete(models).where(_is(collection.id, version)))
+    return False
+
+
+def _is(collection_id: int, version: int) -> ColumnElement[bool]:
+    return (models.c.collection == collection_id) & (models.c.version == version)

@@ -1,0 +1,104 @@
+"""What hangs on a slot: a vector, perhaps a picture, and a code for each model."""
+
+from collections.abc import Sequence
+from itertools import repeat
+
+import numpy as np
+from sqlalchemy import Connection, and_, bindparam, delete, select
+
+from hashkin.arrays import Bytes, Floats, Integers
+from hashkin.items import ItemBatch
+from hashkin.model import Encoding
+from hashkin.store.collections import Collection
+from hashkin.store.schema import codes, items, models, pictures, vectors
+from hashkin.store.sql import Among, Statement, insert_rows
+
+_versions = select(models.c.version).where(models.c.collection == bindparam("collection"))
+_FREE = [
+    Statement(delete(vectors).where(Among(vectors.c.slot, "slots"))),
+    Statement(delete(pictures).where(Among(pictures.c.slot, "slots"))),
+    Statement(delete(codes).where(codes.c.model.in_(_versions), Among(codes.c.slot, "slots"))),
+]
+_DROP_CODES = Statement(
+    delete(codes).where(codes.c.model == bindparam("model"), Among(codes.c.slot, "slots"))
+)
+_VECTORS = Statement(select(vectors).where(Among(vectors.c.slot, "slots")))
+_SLOTS = Statement(
+    select(items.c.slot)
+    .where(items.c.collection == bindparam("collection"), items.c.key > bindparam("after"))
+    .order_by(items.c.key)
+    .limit(bindparam("most"))
+)
+_UNCODED = Statement(
+    select(items.c.slot)
+    .outerjoin(codes, and_(codes.c.model == bindparam("model"), codes.c.slot == items.c.slot))
+    .where(
+        items.c.collection == bindparam("collection"),
+        items.c.changed.between(bindparam("first"), bindparam("last")),
+        codes.c.slot.is_(None),
+    )
+)
+
+
+def store(connection: Connection, slots: Sequence[int], batch: ItemBatch) -> None:
+    """Store a batch's vectors and pictures."""
+    rows = np.ascontiguousarray(batch.vectors, "<f4").view(np.uint8)
+    insert_rows(connection, vectors, zip(slots, _blobs(rows), strict=True))
+    if batch.pictures is not None:
+        kept = [
+            (slot, picture.fingerprint, picture.media_type, picture.thumbnail)
+            for slot, picture in zip(slots, batch.pictures, strict=True)
+            if picture is not None
+        ]
+        insert_rows(connection, pictures, kept)
+
+
+def store_codes(
+    connection: Connection, version: int, slots: Sequence[int], encoding: Encoding
+) -> None:
+    insert_rows(connection, codes, zip(repeat(version), slots, _blobs(encoding.to_records())))
+
+
+def replace_codes(
+    connection: Connection, version: int, slots: Sequence[int], encoding: Encoding
+) -> None:
+    _DROP_CODES(connection, model=version, slots=list(slots))
+    store_codes(connection, version, slots, encoding)
+
+
+def free(connection: Connection, collection: Collection, slots: Sequence[int]) -> None:
+    if slots:
+        for statement in _FREE:
+            statement(connection, collection=collection.id, slots=list(slots))
+
+
+def vectors_in(connection: Connection, slots: Sequence[int]) -> Floats:
+    """The vectors in these slots, of which there must be at least one, in the same order."""
+    found = dict(_VECTORS(connection, slots=list(slots)))
+    return matrix([found[slot] for slot in slots]).view("<f4")
+
+
+def in_key_order(connection: Connection, collection: Collection, keys: Integers) -> Integers:
+    """The slots of all the collection's items, given all their keys in ascending order."""
+    found, step = np.empty(len(keys), np.int64), 100_000
+    for start in range(0, len(keys), step):
+        rows = _SLOTS(connection, collection=collection.id, after=int(keys[start]) - 1, most=step)
+        found[start : start + step] = [slot for (slot,) in rows]
+    return found
+
+
+def uncoded(connection: Connection, collection_id: int, version: int, changes: range) -> list[int]:
+    """The slots of the items changed in this stretch that have no code of this model."""
+    first, last = changes[0], changes[-1]
+    rows = _UNCODED(connection, collection=collection_id, model=version, first=first, last=last)
+    return [slot for (slot,) in rows]
+
+
+def matrix(blobs: Sequence[bytes]) -> Bytes:
+    """Equally long blobs as the rows of an array."""
+    return np.frombuffer(b"".join(blobs), np.uint8).reshape(len(blobs), -1)
+
+
+def _blobs(rows: Bytes) -> list[bytes]:
+    blobs: list[bytes] = np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel().tolist()
+    return blobs

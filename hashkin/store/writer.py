@@ -1,0 +1,85 @@
+"""Changing items, with their terms, tombstones and counts, under the collection's lock."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete
+
+from hashkin.store import items, schema, terms
+from hashkin.store.collections import Collection
+from hashkin.store.items import NO_LABELS, NO_METADATA, Item
+from hashkin.store.sql import Among, Statement, insert_rows
+from hashkin.store.terms import Term
+
+_DELETE = Statement(
+    delete(schema.items).where(
+        schema.items.c.collection == bindparam("collection"), Among(schema.items.c.key, "keys")
+    )
+)
+
+
+class Incoming(NamedTuple):
+    """An item whose vector is stored. Labels and metadata are JSON, or None to keep the old."""
+
+    slot: int
+    id: str
+    labels: str | None
+    metadata: str | None
+
+
+def upsert(connection: Connection, collection: Collection, rows: Sequence[Incoming]) -> list[int]:
+    """Add or update items. Returns the slots that the updated ones have left."""
+    existing = items.with_ids(connection, collection.id, [row.id for row in rows])
+    written = []
+    for slot, item_id, labels, metadata in rows:
+        old = existing.get(item_id)
+        if old is None:
+            key = slot - collection.first_slot
+            written.append(Item(key, item_id, slot, labels or NO_LABELS, metadata or NO_METADATA))
+        else:
+            written.append(
+                Item(old.key, item_id, slot, labels or old.labels, metadata or old.metadata)
+            )
+    replace(connection, collection, list(existing.values()), written)
+    return [item.slot for item in existing.values()]
+
+
+def replace(
+    connection: Connection, collection: Collection, old: Sequence[Item], new: Sequence[Item]
+) -> None:
+    """Put the new rows in the place of the old. An old key with no new row is deleted."""
+    if old:
+        _DELETE(connection, collection=collection.id, keys=[item.key for item in old])
+    rows = [
+        (collection.id, key, item_id, slot, collection.stamp(), labels, metadata)
+        for key, item_id, slot, labels, metadata in new
+    ]
+    insert_rows(connection, schema.items, rows)
+
+    old_terms, new_terms = _terms_of(old), _terms_of(new)
+    terms.remove(connection, collection.id, old_terms - new_terms)
+    terms.add(connection, collection.id, new_terms - old_terms)
+
+    now = time.time()
+    gone = {item.key for item in old}.difference(item.key for item in new)
+    graves = [(collection.id, collection.stamp(), key, now) for key in gone]
+    insert_rows(connection, schema.tombstones, graves)
+    _count(collection, old, new)
+
+
+def _terms_of(rows: Sequence[Item]) -> set[tuple[int, Term]]:
+    return {
+        (item.key, term)
+        for item in rows
+        if item.labels != NO_LABELS or item.metadata != NO_METADATA
+        for term in terms.terms_of(item.labels, item.metadata)
+    }
+
+
+def _count(collection: Collection, old: Sequence[Item], new: Sequence[Item]) -> None:
+    before = {item.key: item.labels for item in old if item.labels != NO_LABELS}
+    after = {item.key: item.labels for item in new if item.labels != NO_LABELS}
+    collection.item_count += len(new) - len(old)
+    collection.labelled_count += len(after) - len(before)
+    collection.label_changes += sum(before.get(key) != labels for key, labels in after.items())
