@@ -1,0 +1,66 @@
+"""Turns the database's history into changes that an index can take in."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import orjson
+from scipy.sparse import csr_array
+from sqlalchemy import Connection
+
+from hashkin.arrays import Floats
+from hashkin.index import Changes
+from hashkin.model import Encoding, Model
+from hashkin.store import history, slots
+from hashkin.store.collections import Collection
+from hashkin.store.history import Written
+from hashkin.store.items import NO_LABELS
+
+
+def changes_since(
+    connection: Connection,
+    collection: Collection,
+    counter: int,
+    version: int | None,
+    model: Model | None,
+) -> Iterator[Changes]:
+    """Everything written or deleted after `counter`, a bounded part at a time."""
+    for stretch in history.stretches(collection, counter):
+        rows = history.written(connection, collection.id, version, stretch)
+        removed = history.removed(connection, collection.id, stretch)
+        if not rows and not removed:
+            continue
+        vectors = np.frombuffer(b"".join([row.vector for row in rows]), "<f4")
+        vectors = vectors.reshape(len(rows), collection.dimensions or 1)
+        yield Changes(
+            keys=np.array([row.key for row in rows], np.int64),
+            vectors=vectors,
+            encoding=None if model is None else _encoding(model, rows, vectors),
+            labels=None if model is None else _memberships(model, rows),
+            removed=np.array(removed, np.int64),
+        )
+
+
+def _encoding(model: Model, rows: Sequence[Written], vectors: Floats) -> Encoding:
+    """The stored codes. A process that is still on the previous model must make some itself."""
+    lacking = [position for position, row in enumerate(rows) if row.record is None]
+    if len(lacking) == len(rows):
+        return model.encode(vectors)
+    made = iter(model.encode(vectors[lacking]).to_records() if lacking else ())
+    records = [row.record or next(made).tobytes() for row in rows]
+    return Encoding.from_records(slots.matrix(records), model.code_bytes)
+
+
+def _memberships(model: Model, rows: Sequence[Written]) -> csr_array | None:
+    labelled = [(position, row) for position, row in enumerate(rows) if row.labels != NO_LABELS]
+    if not labelled or not model.categories:
+        return None
+    column_of = {category: column for column, category in enumerate(model.categories)}
+    pairs = [
+        (position, column_of[label])
+        for position, row in labelled
+        for label in orjson.loads(row.labels)
+        if label in column_of
+    ]
+    positions, columns = np.array(pairs, np.int64).reshape(-1, 2).T
+    shape = len(rows), len(column_of)
+    return csr_array((np.ones(len(pairs), bool), (positions, columns)), shape=shape)

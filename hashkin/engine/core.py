@@ -1,0 +1,96 @@
+"""A process's handle on the database and the data folder."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+
+from hashkin.engine.filing import Filing
+from hashkin.engine.replica import ReplacedError, Replica
+from hashkin.engine.view import Snapshot
+from hashkin.model import Model
+from hashkin.settings import Settings
+from hashkin.store import collections, models
+from hashkin.store.collections import Collection
+from hashkin.store.database import Database
+
+
+class Engine:
+    """Safe to share between threads. Any number of processes may use the same data."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database.of(settings)
+        self.index_root = _index_root(settings, self.database)
+        self.replicas: dict[str, Replica] = {}
+        self._models: dict[str, tuple[int, Model]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.replicas.clear()
+        self.database.close()
+
+    def find(self, name: str) -> Collection | None:
+        rows = self.database.peek(collections.BY_NAME, name=name)
+        return Collection(*rows[0]) if rows else None
+
+    def require(self, name: str) -> Collection:
+        collection = self.find(name)
+        if collection is None:
+            raise collections.missing(name)
+        return collection
+
+    def filing(self, collection: Collection) -> Filing:
+        return Filing(self.database, self.index_root, collection)
+
+    def replica(self, name: str) -> Replica:
+        if (replica := self.replicas.get(name)) is not None:
+            return replica
+        due = self.settings.compact_after
+        replica = Replica(self.database, self.index_root, self.require(name), due)
+        return self.replicas.setdefault(name, replica)
+
+    @contextmanager
+    def snapshot(self, name: str) -> Iterator[Snapshot]:
+        """One moment of a collection: its index, and a transaction that agrees with it."""
+        with ExitStack() as stack:
+            while True:
+                try:
+                    snapshot = stack.enter_context(self.replica(name).snapshot())
+                    break
+                except ReplacedError:
+                    self.replicas.pop(name, None)
+            yield snapshot
+
+    def active_model(self, collection: Collection) -> Model | None:
+        """The model that the row names, for a writer, who needs no index."""
+        version = collection.active_model
+        if version is None:
+            return None
+        cached = self._models.get(collection.epoch)
+        if cached is None or cached[0] != version:
+            with self.database.read() as connection:
+                cached = version, models.load(connection, collection.id, version)
+            self._models[collection.epoch] = cached
+        return cached[1]
+
+    def forget_all_but(self, epochs: set[str]) -> None:
+        """Release what is held for collections that have been deleted."""
+        for name, replica in list(self.replicas.items()):
+            if replica.epoch not in epochs:
+                self.replicas.pop(name, None)
+        for epoch in set(self._models) - epochs:
+            self._models.pop(epoch, None)
+
+
+def _index_root(settings: Settings, database: Database) -> Path:
+    """Each database gets its own, since files that its database does not know are removed."""
+    if settings.database_url is None:
+        return settings.data / "indexes"
+    return settings.data / f"indexes-{hashlib.sha256(database.address.encode()).hexdigest()[:12]}"

@@ -1,0 +1,56 @@
+"""Finding near-duplicates by true distance."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hashkin.arrays import Floats, Integers
+from hashkin.engine.view import Snapshot
+from hashkin.index import Hits, Index, Search
+from hashkin.progress import Progress, silent
+from hashkin.store import items
+
+_QUERIES_AT_ONCE = 512
+_FIRST_K = 16
+
+
+class Pair(NamedTuple):
+    first: str
+    second: str
+    distance: float
+
+
+def duplicate_pairs(
+    snapshot: Snapshot, max_distance: float, *, exact: bool, progress: Progress = silent
+) -> Iterator[Pair]:
+    """Each pair within the distance once, the earlier item first.
+
+    Unless `exact`, neighbours are sought as in mode `similar`, and the distances are still true.
+    """
+    index, keys = snapshot.view.index, snapshot.view.index.keys()
+    for start in range(0, len(keys), _QUERIES_AT_ONCE):
+        progress("comparing", start / len(keys))
+        own = keys[start : start + _QUERIES_AT_ONCE]
+        found = _all_within(index, own, index.vectors_of(own), max_distance, exact, _FIRST_K)
+        for key, hits in zip(own, found, strict=True):
+            later = hits.keys > key
+            if later.any():
+                wanted = np.append(key, hits.keys[later])
+                first, *others = items.with_keys(
+                    snapshot.connection, snapshot.collection.id, wanted
+                )
+                for other, distance in zip(others, hits.distances[later].tolist(), strict=True):
+                    yield Pair(first.id, other.id, distance)
+
+
+def _all_within(
+    index: Index, keys: Integers, vectors: Floats, max_distance: float, exact: bool, k: int
+) -> Iterator[Hits]:
+    search = Search(k, "exact" if exact else "similar", max_distance=max_distance)
+    for row, hits in enumerate(index.search(vectors, search, excluded=keys)):
+        if len(hits.keys) < k:
+            yield hits
+        else:
+            own = slice(row, row + 1)
+            yield from _all_within(index, keys[own], vectors[own], max_distance, exact, 8 * k)

@@ -1,0 +1,186 @@
+"""Imports of any size, all or nothing.
+
+Batches are staged in short transactions, so other writers carry on. One last transaction makes
+them visible. A new collection has no name until then, and so needs no long transaction at all.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+
+from sqlalchemy import Connection
+
+from hashkin.arrays import Metric
+from hashkin.engine import checks, upkeep, writing
+from hashkin.engine.core import Engine
+from hashkin.errors import ConflictError, HashkinError, InvalidInputError
+from hashkin.items import ItemBatch
+from hashkin.progress import Progress, silent
+from hashkin.store import collections, items, staging, writer
+from hashkin.store.collections import Collection
+from hashkin.store.writer import Incoming
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    added: int
+    updated: int
+    deleted: int
+    created: bool
+
+
+def import_items(
+    engine: Engine,
+    name: str,
+    batches: Iterable[ItemBatch],
+    *,
+    metric: Metric | None = None,
+    embedder: str | None = None,
+    overwrite: bool = True,
+    prune: bool = False,
+    dry_run: bool = False,
+    progress: Progress = silent,
+) -> ImportReport:
+    """Add or update every item, or none if `batches` or anything else raises.
+
+    Without `overwrite`, an id that exists is a conflict. `prune` deletes the items that the
+    batches do not have. `progress` covers the work that follows the last batch.
+    """
+    with _importing(engine, name, metric, embedder) as task:
+        for batch in batches:
+            if len(batch):
+                task.stage(batch, overwrite=overwrite, ids_only=dry_run)
+        if not task.staged:
+            raise InvalidInputError("there are no items to import")
+        if dry_run:
+            with engine.database.read() as connection:
+                return task.report(connection, prune)
+        if task.is_new:
+            return task.publish_new(progress)
+        return task.publish(overwrite, prune, progress)
+
+
+@contextmanager
+def _importing(
+    engine: Engine, name: str, metric: Metric | None, embedder: str | None
+) -> Iterator["_Import"]:
+    with engine.database.write() as connection:
+        collection = collections.find(connection, name, lock=True)
+        collection = collection or collections.create(connection, None, metric or "l2")
+        checks.check_settings(collection, metric, embedder)
+        task = _Import(engine, name, collection, staging.begin(connection, collection.id), embedder)
+    try:
+        yield task
+    finally:
+        # If this fails too, the first error is the one to report, and upkeep clears up later.
+        with suppress(HashkinError, OSError):
+            with engine.database.write() as connection:
+                staging.end(connection, task.id)
+            upkeep.clear_leftovers(engine, collection.id)
+
+
+class _Import:
+    def __init__(
+        self, engine: Engine, name: str, collection: Collection, id_: int, embedder: str | None
+    ) -> None:
+        self.id = id_
+        self.is_new = collection.name is None
+        self.staged = 0
+        self._engine = engine
+        self._name = name
+        self._collection = collection
+        self._dimensions = collection.dimensions
+        self._embedder = embedder
+
+    @contextmanager
+    def _locked(self) -> Iterator[tuple[Connection, Collection]]:
+        with self._engine.database.write() as connection:
+            collection = collections.with_id(connection, self._collection.id, lock=True)
+            deleted = collection.name is None and not self.is_new
+            if deleted or not staging.renew(connection, self.id):
+                raise ConflictError("the import stalled, or its collection was deleted meanwhile")
+            if collection.dimensions not in (None, self._dimensions or collection.dimensions):
+                given, expected = self._dimensions or 0, collection.dimensions or 0
+                raise checks.wrong_dimensions("each vector", given, expected)
+            yield connection, collection
+            collections.save(connection, collection)
+        self._collection = collection
+
+    def stage(self, batch: ItemBatch, *, overwrite: bool, ids_only: bool) -> None:
+        self._dimensions = self._dimensions or batch.vectors.shape[1]
+        expected = replace(self._collection, dimensions=self._dimensions)
+        prepared = writing.prepare(
+            self._engine, expected, batch, lambda row: f"the vector of item {batch.ids[row]!r}"
+        )
+        with self._locked() as (connection, collection):
+            if repeated := staging.already_staged(connection, self.id, batch.ids):
+                raise checks.repeated_id(repeated[0])
+            if not overwrite and (known := items.with_ids(connection, collection.id, batch.ids)):
+                raise _would_overwrite(f"an item {next(iter(known))!r}")
+            if ids_only:
+                taken = zip(collection.reserve_slots(len(batch)), batch.ids, strict=True)
+                rows = [Incoming(slot, item_id, None, None) for slot, item_id in taken]
+            else:
+                rows = writing.store_vectors(self._engine, connection, collection, prepared)
+            staging.add(connection, self.id, rows)
+        self.staged += len(batch)
+
+    def report(self, connection: Connection, prune: bool) -> ImportReport:
+        collection = collections.with_id(connection, self._collection.id)
+        updated = staging.count_existing(connection, self.id, collection.id)
+        deleted = collection.item_count - updated if prune else 0
+        return ImportReport(self.staged - updated, updated, deleted, self.is_new)
+
+    def publish_new(self, progress: Progress) -> ImportReport:
+        while self._collection.item_count < self.staged:
+            progress("storing", 0.5 * self._collection.item_count / self.staged)
+            with self._locked() as (connection, collection):
+                self._settle(collection)
+                writer.upsert(connection, collection, staging.take(connection, self.id))
+        progress("indexing", 0.5)
+        self._engine.filing(self._collection).refresh()
+        with self._locked() as (connection, collection):
+            collections.lock_name(connection, self._name)
+            if collections.find(connection, self._name) is not None:
+                raise ConflictError(f"{self._name!r} was created during the import: run it again")
+            collection.name = self._name
+        return ImportReport(self.staged, 0, 0, created=True)
+
+    def publish(self, overwrite: bool, prune: bool, progress: Progress) -> ImportReport:
+        with self._locked() as (connection, collection):
+            report = self.report(connection, prune)
+            if report.updated and not overwrite:
+                raise _would_overwrite(f"{report.updated} of these ids")
+            self._settle(collection)
+            left = []
+            if report.deleted:
+                keys = staging.keys_not_staged(connection, self.id, collection.id)
+                left = writing.remove_keys(connection, collection, keys)
+            done = 0
+            while rows := staging.take(connection, self.id):
+                progress("storing", 0.5 * done / self.staged)
+                left += writer.upsert(connection, collection, rows)
+                done += len(rows)
+            staging.free_later(connection, self.id, left)
+        progress("indexing", 0.5)
+        try:
+            self._engine.filing(collection).refresh()
+        except (HashkinError, OSError) as error:
+            logger.warning("the items are stored, but the index file is left for later: %s", error)
+        return report
+
+    def _settle(self, collection: Collection) -> None:
+        checks.check_settings(collection, None, self._embedder)
+        collection.dimensions = self._dimensions
+        collection.embedder = self._embedder or collection.embedder
+
+
+def _would_overwrite(what: str) -> ConflictError:
+    return ConflictError(
+        f"the file has no ids, and the collection already has {what}: "
+        "give a new --id-prefix to add these items, or --replace to overwrite",
+        code="would_overwrite",
+    )

@@ -1,0 +1,164 @@
+"""Adding, editing and deleting items. Each call is one durable transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import orjson
+from sqlalchemy import Connection
+
+from hashkin.arrays import Integers, Metric
+from hashkin.engine import checks, selecting
+from hashkin.engine.checks import Where
+from hashkin.engine.core import Engine
+from hashkin.filters import Filter
+from hashkin.items import ItemBatch, ItemEdit
+from hashkin.model import Encoding
+from hashkin.settings import Settings
+from hashkin.store import collections, items, slots, writer
+from hashkin.store.collections import Collection
+from hashkin.store.items import Item
+from hashkin.store.sql import ROWS_AT_ONCE
+from hashkin.store.writer import Incoming
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A batch with the slow work done, so that it holds the collection's lock only briefly."""
+
+    batch: ItemBatch
+    where: Where
+    labels: list[str | None]
+    metadata: list[str | None]
+    model: tuple[str, int | None] | None
+    """The epoch and version of the model that made `encoding`."""
+    encoding: Encoding | None
+
+
+def prepare(
+    engine: Engine, collection: Collection | None, batch: ItemBatch, where: Where
+) -> Prepared:
+    checks.check_distinct(list(batch.ids))
+    checks.check_dimensions(batch.vectors.shape[1], engine.settings, where(0))
+    nothing = [None] * len(batch)
+    labels = [None if own is None else _labels_json(own) for own in batch.labels or nothing]
+    metadata = [
+        None if own is None else checks.metadata_json(own, engine.settings, f"item {item_id!r}")
+        for item_id, own in zip(batch.ids, batch.metadata or nothing, strict=True)
+    ]
+    if collection is None:
+        return Prepared(batch, where, labels, metadata, None, None)
+    identity = collection.epoch, collection.active_model
+    encoding = _checked_and_encoded(engine, collection, batch, where)
+    return Prepared(batch, where, labels, metadata, identity, encoding)
+
+
+def _labels_json(labels: Sequence[str]) -> str:
+    return orjson.dumps(list(labels)).decode()
+
+
+def _checked_and_encoded(
+    engine: Engine, collection: Collection, batch: ItemBatch, where: Where
+) -> Encoding | None:
+    checks.check_fit(batch.vectors, collection, where)
+    model = engine.active_model(collection)
+    return None if model is None else model.encode(batch.vectors)
+
+
+def store_vectors(
+    engine: Engine, connection: Connection, collection: Collection, prepared: Prepared
+) -> list[Incoming]:
+    """Store vectors, pictures and codes in new slots of a locked collection."""
+    batch, encoding = prepared.batch, prepared.encoding
+    unchanged = prepared.model == (collection.epoch, collection.active_model)
+    if not unchanged or collection.dimensions != batch.vectors.shape[1]:
+        encoding = _checked_and_encoded(engine, collection, batch, prepared.where)
+    taken = collection.reserve_slots(len(batch))
+    slots.store(connection, taken, batch)
+    if collection.active_model is not None and encoding is not None:
+        slots.store_codes(connection, collection.active_model, taken, encoding)
+    return list(map(Incoming, taken, batch.ids, prepared.labels, prepared.metadata))
+
+
+def write_items(
+    engine: Engine,
+    name: str,
+    batch: ItemBatch,
+    *,
+    metric: Metric | None = None,
+    embedder: str | None = None,
+    where: Where = "items[{}].vector".format,
+) -> bool:
+    """Add or update a non-empty batch. True if that created the collection."""
+    prepared = prepare(engine, engine.find(name), batch, where)
+    with engine.database.write() as connection:
+        usual: Metric = "l2" if embedder is None else "cosine"
+        collection, created = collections.lock_or_create(connection, name, metric or usual)
+        checks.check_settings(collection, metric, embedder)
+        rows = store_vectors(engine, connection, collection, prepared)
+        slots.free(connection, collection, writer.upsert(connection, collection, rows))
+        collection.dimensions = batch.vectors.shape[1]
+        collection.embedder = embedder or collection.embedder
+        collections.save(connection, collection)
+    return created
+
+
+def edit_items(engine: Engine, name: str, edits: Sequence[ItemEdit]) -> None:
+    """Change labels and metadata. If an id is unknown, nothing is changed."""
+    ids = [edit.id for edit in edits]
+    checks.check_distinct(ids)
+    with engine.database.write() as connection:
+        collection = collections.require(connection, name, lock=True)
+        existing = items.with_ids(connection, collection.id, ids)
+        if unknown := [item_id for item_id in ids if item_id not in existing]:
+            raise checks.missing_item(unknown[0])
+        edited = (_edited(existing[edit.id], edit, engine.settings) for edit in edits)
+        new = [item for item in edited if item != existing[item.id]]
+        writer.replace(connection, collection, [existing[item.id] for item in new], new)
+        collections.save(connection, collection)
+
+
+def _edited(item: Item, edit: ItemEdit, limits: Settings) -> Item:
+    if edit.labels is not None:
+        item = item._replace(labels=_labels_json(edit.labels))
+    if edit.metadata is not None:
+        merged = orjson.loads(item.metadata) | edit.metadata
+        removed = {name for name, value in edit.metadata.items() if value is None}
+        kept = {name: value for name, value in merged.items() if name not in removed}
+        item = item._replace(metadata=checks.metadata_json(kept, limits, f"item {item.id!r}"))
+    return item
+
+
+def delete_items(engine: Engine, name: str, ids: Sequence[str]) -> int:
+    """Returns how many of them existed."""
+    with engine.database.write() as connection:
+        collection = collections.require(connection, name, lock=True)
+        doomed = list(items.with_ids(connection, collection.id, ids).values())
+        slots.free(connection, collection, _remove(connection, collection, doomed))
+        collections.save(connection, collection)
+    return len(doomed)
+
+
+def delete_matching(engine: Engine, name: str, filter_: Filter) -> int:
+    with engine.snapshot(name):
+        pass  # any long catching up happens here, before writers are locked out
+    with engine.database.write() as connection:
+        collection = collections.require(connection, name, lock=True)
+        with engine.snapshot(name) as snapshot:
+            keys = selecting.matching_keys(snapshot, filter_)
+        slots.free(connection, collection, remove_keys(connection, collection, keys))
+        collections.save(connection, collection)
+    return len(keys)
+
+
+def remove_keys(connection: Connection, collection: Collection, keys: Integers) -> list[int]:
+    """Delete items from a locked collection. Returns the slots that they have left."""
+    left = []
+    for start in range(0, len(keys), ROWS_AT_ONCE):
+        doomed = items.with_keys(connection, collection.id, keys[start : start + ROWS_AT_ONCE])
+        left += _remove(connection, collection, doomed)
+    return left
+
+
+def _remove(connection: Connection, collection: Collection, doomed: Sequence[Item]) -> list[int]:
+    writer.replace(connection, collection, doomed, [])
+    return [item.slot for item in doomed]
