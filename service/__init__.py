@@ -1,0 +1,1 @@
+"""The HTTP service. It answers from stored models, and never trains."""

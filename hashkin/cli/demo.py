@@ -1,0 +1,141 @@
+"""`hashkin demo`: the whole product on the handwritten digits that ship with scikit-learn."""
+
+import struct
+import tempfile
+import zlib
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from typer import Option
+
+from hashkin.arrays import Bytes, Floats, Integers, Mode
+from hashkin.cli.options import Database, Json
+from hashkin.cli.querying import print_results
+from hashkin.cli.serving import Port, serve
+from hashkin.cli.terminal import json_text, open_engine, print_table
+from hashkin.cli.training import train_now
+from hashkin.errors import ConflictError
+from hashkin.items import ItemBatch, Picture
+
+if TYPE_CHECKING:
+    from hashkin.engine.core import Engine
+    from hashkin.engine.reading import Shown
+
+_QUERIES = 200
+_LABELLED_SHARE = 0.1
+_DEPTHS = (10, 100)
+_MODES: tuple[Mode, ...] = ("semantic", "exact")
+
+
+def demo(
+    stay: Annotated[bool, Option("--serve", help="Stay up, with the console.")] = False,
+    port: Port = 8000,
+    collection: Annotated[
+        str, Option(metavar="NAME", help="The collection to create.")
+    ] = "default",
+    as_json: Json = False,
+    data: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the data here, not in a temporary folder.")
+    ] = None,
+    database: Database = None,
+) -> None:
+    """Index handwritten digits, label a tenth, train, and search beside exact search."""
+    with ExitStack() as stack:
+        if data is None:
+            data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hashkin-demo-")))
+            # The environment may name a database with real data.
+            database = database or f"sqlite:///{data / 'hashkin.db'}"
+        with open_engine(data, database) as engine:
+            outcome = _run(engine, collection)
+        if as_json:
+            print(json_text(outcome))
+        else:
+            _print(outcome)
+        if stay:
+            print(f"\nThe console is at http://127.0.0.1:{port}/ until Ctrl-C.", flush=True)
+            serve(port=port, data=data, database=database)
+
+
+def _run(engine: "Engine", name: str) -> dict[str, Any]:
+    from sklearn.datasets import load_digits
+
+    from hashkin.engine import reading, writing
+    from hashkin.recipes import checked_recipe
+
+    pixels, digits = load_digits(return_X_y=True)
+    order = np.random.default_rng(0).permutation(len(digits))
+    queries, stored = order[:_QUERIES], order[_QUERIES:]
+    vectors = pixels.astype(np.float32)
+    batch = _items(vectors, digits, stored)
+    existing = engine.find(name)
+    if existing and existing.item_count != len(reading.get_items(engine, name, batch.ids, False)):
+        raise ConflictError(f"{name!r} holds other items: give another --collection or --data")
+    writing.write_items(engine, name, batch)
+    outcome = train_now(engine, name, checked_recipe(), "always")
+    found = {mode: _search(engine, name, vectors[queries], mode) for mode in _MODES}
+    return outcome | {
+        "query_digit": int(digits[queries[0]]),
+        "results": found["semantic"][0][:5],
+        "precision": {mode: _precision(found[mode], digits, queries) for mode in _MODES},
+    }
+
+
+def _items(vectors: Floats, digits: Integers, rows: Integers) -> ItemBatch:
+    labelled = round(_LABELLED_SHARE * len(rows))
+    ink = (255 - vectors[rows] * (255 / vectors.max())).astype(np.uint8).reshape(-1, 8, 8)
+    return ItemBatch(
+        ids=[f"digit-{row}" for row in rows],
+        vectors=vectors[rows],
+        labels=[[str(digits[row])] if i < labelled else None for i, row in enumerate(rows)],
+        pictures=[Picture(_grey_png(image), "image/png") for image in ink],
+    )
+
+
+def _grey_png(image: Bytes) -> bytes:
+    """Written here so that the demo needs no imaging library."""
+
+    def chunk(content: bytes) -> bytes:
+        return (
+            struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+        )
+
+    header = struct.pack(">IIBBBBB", image.shape[1], image.shape[0], 8, 0, 0, 0, 0)
+    rows = zlib.compress(np.pad(image, ((0, 0), (1, 0))).tobytes())
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (b"IHDR" + header, b"IDAT" + rows, b"IEND")))
+
+
+def _search(engine: "Engine", name: str, vectors: Floats, mode: Mode) -> list[list["Shown"]]:
+    from hashkin.engine.searching import Query, search
+    from hashkin.index import Search
+
+    return search(engine, name, Query(vectors, Search(max(_DEPTHS), mode))).results
+
+
+def _precision(
+    results: list[list["Shown"]], digits: Integers, queries: Integers
+) -> dict[str, float]:
+    rows = np.array([[int(result["id"].partition("-")[2]) for result in own] for own in results])
+    right = digits[rows] == digits[queries, None]
+    return {f"at_{depth}": float(right[:, :depth].mean()) for depth in _DEPTHS}
+
+
+def _print(outcome: dict[str, Any]) -> None:
+    from hashkin.index import kernel_name
+
+    print(
+        "Indexed {items:,} handwritten digits and labelled {labelled}. "
+        "Trained {code_bits}-bit codes in {training_seconds:.1f} s.".format(**outcome)
+    )
+    print(f"\nNearest to a new {outcome['query_digit']} (scan kernel: {kernel_name()}):")
+    print_results(outcome["results"])
+    print(f"\nResults that show the right digit, over {_QUERIES} new queries:")
+    names = {"semantic": "hashkin", "exact": "exact search"}
+    print_table(
+        ["", *(f"top {depth}" for depth in _DEPTHS)],
+        [
+            (names[mode], *(f"{share:.1%}" for share in shares.values()))
+            for mode, shares in outcome["precision"].items()
+        ],
+    )

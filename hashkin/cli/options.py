@@ -1,0 +1,31 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Data = Annotated[
+    Path | None,
+    Option(
+        "--data",
+        metavar="DIR",
+        help="The data folder.",
+        show_default="HASHKIN_DATA, or ./hashkin-data",
+    ),
+]
+Database = Annotated[
+    str | None,
+    Option(
+        "--database",
+        metavar="URL",
+        help="The database.",
+        show_default="HASHKIN_DATABASE_URL, or SQLite in the data folder",
+    ),
+]
+Collection = Annotated[str, Option("--collection", metavar="NAME", help="The collection.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Ray = Annotated[
+    str | None,
+    Option("--ray", metavar="ADDRESS", help="Spread the bulk passes over this Ray cluster."),
+]

@@ -1,0 +1,82 @@
+"""`hashkin serve` and `hashkin worker`."""
+
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hashkin.cli.options import Data, Database, Ray
+from hashkin.cli.terminal import open_engine
+from hashkin.cli.training import encoder
+from hashkin.errors import InvalidInputError, UnavailableError
+
+if TYPE_CHECKING:
+    from hashkin.settings import Settings
+
+Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on.")]
+
+
+def serve(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, Option(min=1, help="How many processes answer requests.")] = 1,
+    no_trainer: Annotated[
+        bool, Option("--no-trainer", help="Leave jobs to other workers.")
+    ] = False,
+    allow_open: Annotated[
+        bool, Option("--allow-open", help="Listen beyond loopback although no key is set.")
+    ] = False,
+    data: Data = None,
+    database: Database = None,
+) -> None:
+    """Run the API and the console, with one trainer process beside them."""
+    from hashkin.service import server
+    from hashkin.service.access import Access, is_loopback
+
+    with open_engine(data, database) as engine:
+        settings: Settings = engine.settings
+        if not (is_loopback(host) or allow_open or Access(settings).has_keys):
+            raise InvalidInputError(
+                f"with no key, anyone who can reach {host} could read and delete everything: "
+                "set HASHKIN_ADMIN_KEY, or pass --allow-open"
+            )
+        # Damaged or newer data stops the start. A database that is down is waited for.
+        with suppress(UnavailableError), engine.database.read():
+            pass
+    server.run(settings, host, port, workers, with_trainer=not no_trainer)
+
+
+def worker(
+    ray: Ray = None,
+    beside_server: Annotated[bool, Option("--beside-server", hidden=True)] = False,
+    data: Data = None,
+    database: Database = None,
+) -> None:
+    """Run a trainer process alone, taking jobs from the database."""
+    signal.signal(signal.SIGTERM, _stop)
+    if beside_server:
+        os.nice(5)  # queries come first
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server says when to stop
+        threading.Thread(target=_stop_when_input_closes, daemon=True).start()
+
+    from hashkin.logs import log_as_json
+    from hashkin.trainer.worker import Worker
+
+    with open_engine(data, database) as engine:
+        log_as_json(engine.settings.log_level)
+        with encoder(ray) as encode, Worker(engine, encode=encode) as trainer:
+            trainer.serve()
+
+
+def _stop(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the first short
+    sys.exit(0)
+
+
+def _stop_when_input_closes() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,109 @@
+"""`hashkin train`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from hashkin.cli.options import Collection, Data, Database, Json, Ray
+from hashkin.cli.terminal import open_engine, progress_bar, report
+from hashkin.errors import InvalidInputError, TrainingError
+
+if TYPE_CHECKING:
+    from hashkin.engine.core import Engine
+    from hashkin.engine.queue import Activation
+    from hashkin.recipes import Recipe
+    from hashkin.trainer.pipeline import Encoder
+
+
+def train(
+    method: Annotated[str, Option(help="The hashing method.")] = "auto",
+    tables: Annotated[int | None, Option(help="How many tables.")] = None,
+    bits: Annotated[int | None, Option(help="How many bits each table has.")] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same model.")] = 0,
+    param: Annotated[
+        list[str] | None, Option(metavar="K=V", help="One of the method's own settings.")
+    ] = None,
+    activate: Annotated[
+        Literal["if_better", "always", "never"], Option(help="When to serve the new model.")
+    ] = "if_better",
+    if_needed: Annotated[
+        bool, Option("--if-needed", help="Train only if /stats would advise it.")
+    ] = False,
+    ray: Ray = None,
+    collection: Collection = "default",
+    as_json: Json = False,
+    data: Data = None,
+    database: Database = None,
+) -> None:
+    """Train a model here and now. A running service switches to it by itself."""
+    from hashkin.engine import status
+    from hashkin.recipes import checked_recipe
+
+    recipe = checked_recipe(method, tables, bits, seed, dict(map(name_and_value, param or ())))
+    with open_engine(data, database) as engine:
+        if if_needed and not status.stats(engine, collection)["advice"]:
+            report({"trained": False}, "Nothing calls for a new model.", as_json)
+            return
+        outcome = train_now(engine, collection, recipe, activate, ray)
+    report(outcome, _summary(outcome), as_json)
+
+
+def train_now(
+    engine: "Engine", name: str, recipe: "Recipe", activate: "Activation", ray: str | None = None
+) -> dict[str, Any]:
+    from hashkin.engine import status
+    from hashkin.trainer.worker import Worker
+
+    with (
+        encoder(ray) as encode,
+        Worker(engine, takes_jobs=False, encode=encode) as worker,
+        progress_bar() as progress,
+    ):
+        job = worker.train(name, recipe, activate, progress)
+    if job.state != "succeeded":
+        raise TrainingError(job.error or f"the job was {job.state}")
+    model = next(m for m in status.list_models(engine, name) if m["version"] == job.model)
+    outcome = {name: getattr(job, name) for name in ("id", "state", "model", "activated", "reason")}
+    shown = ("method", "items", "labelled", "code_bits", "training_seconds", "metrics")
+    return {"trained": True} | outcome | {name: model[name] for name in shown}
+
+
+@contextmanager
+def encoder(ray: str | None) -> Iterator["Encoder"]:
+    """The encoding pass: in this process, or on the Ray cluster at this address."""
+    from hashkin.trainer.pipeline import encode_locally
+
+    if ray is None:
+        yield encode_locally
+        return
+
+    from hashkin.cluster import ray_map
+    from hashkin.trainer.spread import encoder_on
+
+    with ray_map(ray) as spread:
+        yield encoder_on(spread)
+
+
+def name_and_value(setting: str) -> tuple[str, str]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise InvalidInputError(f"--param takes NAME=VALUE, not {setting!r}")
+    return name, value
+
+
+def _summary(outcome: dict[str, Any]) -> str:
+    lines = [
+        "Model {model}: {method}, {code_bits} bits, trained in {training_seconds:.1f} s "
+        "on {items:,} items, {labelled:,} of them labelled.".format(**outcome)
+    ]
+    if outcome["metrics"].get("precision_at_10") is not None:
+        lines.append(
+            "Precision at 10 on held-out labels: {precision_at_10:.3f}; "
+            "exact search: {exact_precision_at_10:.3f}.".format(**outcome["metrics"])
+        )
+    lines.append(
+        f"{'Now active' if outcome['activated'] else 'Not activated'}. {outcome['reason']}"
+    )
+    return "\n".join(lines)

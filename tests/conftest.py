@@ -1,0 +1,69 @@
+import os
+
+import pytest
+
+from hashkin.engine.core import Engine
+from hashkin.settings import Settings
+from hashkin.trainer.worker import Worker
+from tests import postgres as postgres_server
+from tests.servers import ended, ok, serving_in_thread
+
+# A developer's own settings must not point the tests at real data.
+for name in [name for name in os.environ if name.startswith("HASHKIN_")]:
+    del os.environ[name]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if a test is skipped")
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and session.config.getoption("--no-skips"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if reason := postgres_server.why_missing():
+        pytest.skip(reason)
+    with postgres_server.Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """An empty database of each kind. None stands for SQLite in the data folder."""
+    if request.param == "sqlite":
+        return None
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def settings(tmp_path, database_url):
+    return Settings(data=tmp_path / "data", database_url=database_url)
+
+
+@pytest.fixture
+def engine(settings):
+    with Engine(settings) as opened:
+        yield opened
+
+
+@pytest.fixture
+def http(settings):
+    with serving_in_thread(settings) as client:
+        yield client
+
+
+@pytest.fixture
+def run_job(http, engine):
+    """Posts to a route that queues a job, runs the job here, and returns it as it ended."""
+
+    def run(path="/admin/retrain", collection="default", **request):
+        job = ok(http.post(path, json=request, params={"collection": collection}))
+        with Worker(engine) as worker:
+            assert worker.run_next()
+        return ended(http, job)
+
+    return run

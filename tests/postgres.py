@@ -1,0 +1,107 @@
+"""A throwaway PostgreSQL server on a free loopback port."""
+
+import importlib.util
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.waiting import free_port, is_alive, wait_until
+
+_ACCOUNT = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+
+
+def programs():
+    """The folder with initdb and postgres, or None."""
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
+    return found and Path(found).resolve().parent
+
+
+def why_missing():
+    if importlib.util.find_spec("psycopg") is None:
+        return "needs the postgres extra"
+    return None if programs() else "needs a PostgreSQL server's programs"
+
+
+class Postgres:
+    """With `durable` off it does not sync, which only a crash of the machine would show."""
+
+    def __init__(self, durable=False):
+        self.port = free_port()
+        self.process = None
+        self._durable = durable
+        self._folder = Path(tempfile.mkdtemp(prefix="hashkin-postgres-"))
+
+    def __enter__(self):
+        if _ACCOUNT:
+            shutil.chown(self._folder, _ACCOUNT)
+        options = ["--auth=trust", "--username=hashkin", "--encoding=UTF8", "--no-sync"]
+        # A locale that sorts unlike code points, as most servers have.
+        options += ["--locale=C", "--locale-provider=icu", "--icu-locale=en"]
+        subprocess.run(
+            [programs() / "initdb", *options, self._folder / "data"],
+            user=_ACCOUNT,
+            cwd=self._folder,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        settings = {
+            "port": self.port,
+            "listen_addresses": "127.0.0.1",
+            "unix_socket_directories": "",
+            "fsync": "on" if self._durable else "off",
+        }
+        flags = [f"--{name}={value}" for name, value in settings.items()]
+        with (self._folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                [programs() / "postgres", "-D", self._folder / "data", *flags],
+                user=_ACCOUNT,
+                cwd=self._folder,
+                stderr=log,
+            )
+        probe = [programs() / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
+        wait_until(lambda: subprocess.call(probe) == 0, "PostgreSQL accepts connections")
+
+    def stop(self):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def signal_all(self, number):
+        """Signal the server and every backend. Returns those processes."""
+        server = psutil.Process(self.process.pid)
+        server.suspend()  # or it would start a backend that the list lacks
+        family = [*server.children(), server]
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.send_signal(number)
+        return family
+
+    def kill(self):
+        family = self.signal_all(signal.SIGKILL)
+        self.process.wait()
+        wait_until(lambda: not any(map(is_alive, family)), "PostgreSQL is dead")
+
+    def new_database(self):
+        """The URL of a new, empty database."""
+        import psycopg
+
+        server, name = f"postgresql://hashkin@127.0.0.1:{self.port}", f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"

@@ -1,0 +1,28 @@
+"""Waiting for other processes."""
+
+import socket
+import time
+
+import psutil
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def wait_until(condition, what, seconds=180):
+    """Returns the condition's first true value. The limit only keeps a fault from hanging a run."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting until {what}")
+        time.sleep(0.02)
+    return value
