@@ -11,6 +11,7 @@ from hashkin.progress import Progress, silent, within
 
 from .base import Method
 from .data import TrainingSet
+from .familiarity import fit_familiarity
 
 Encoder: TypeAlias = Callable[[Model, Vectors, Progress], Encoding]
 
@@ -59,6 +60,7 @@ def train(
     if calibrated:
         progress("calibrating", 0.9)
         model = calibrate(index, method.seed)
+        model = replace(model, familiarity=fit_familiarity(data, method.seed))
         index = index.tuned(model)
     progress("indexing", 1)
     return Trained(model, encoding, index)

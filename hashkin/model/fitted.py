@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from hashkin.arrays import Bytes, Floats, Metric
+from hashkin.arrays import Bytes, Flags, Floats, Metric
 from hashkin.model.encoding import Encoding
+from hashkin.model.familiarity import Familiarity
 from hashkin.model.ranking import Ranking
 from hashkin.model.steps import Affine, Step, run
 
@@ -64,6 +65,7 @@ class Model:
     partitions: Partitions | None = None
     calibrated_items: int = 0
     """The collection's size when `candidates` was calibrated."""
+    familiarity: Familiarity | None = None
 
     @property
     def bits(self) -> int:
@@ -90,6 +92,14 @@ class Model:
         return Encoding.concatenate(
             [self._encode_block(vectors[start : start + _ROWS_AT_ONCE]) for start in starts]
         )
+
+    def unfamiliar(self, vectors: Floats) -> Flags:
+        """Which of (n, d) vectors are stranger than about 97% of those it was trained on."""
+        if self.familiarity is None:
+            return np.zeros(len(vectors), bool)
+        blocks = np.array_split(vectors, 1 + len(vectors) // _ROWS_AT_ONCE)
+        strangeness = np.concatenate([self.familiarity.strangeness(block) for block in blocks])
+        return strangeness > self.familiarity.limit
 
     def _read(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
         features = run(self.features, vectors)

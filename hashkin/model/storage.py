@@ -9,6 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from hashkin.errors import DamagedFileError, NewerFormatError
+from hashkin.model.familiarity import Familiarity
 from hashkin.model.fitted import Model, Partitions, Table
 from hashkin.model.ranking import Ranking
 from hashkin.model.steps import Step
@@ -16,7 +17,10 @@ from hashkin.model.steps import Step
 FORMAT_VERSION = 1
 
 # The names of these classes and of their fields are part of the stored format.
-_PARTS = {part.__name__: part for part in (Model, Partitions, Ranking, Table, *get_args(Step))}
+_PARTS = {
+    part.__name__: part
+    for part in (Familiarity, Model, Partitions, Ranking, Table, *get_args(Step))
+}
 
 
 def dump_model(model: Model) -> bytes:

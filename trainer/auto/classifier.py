@@ -53,8 +53,7 @@ def fit_classifier(
 
 def _supervised(sample: Sample, student: Student) -> _Fit:
     targets = sample.targets()
-    coefficients = student.fit(targets)
-    return _Fit(coefficients, calibrate(student.left_out(targets, coefficients), sample))
+    return _Fit(student.fit(targets), calibrate(student.left_out(targets), sample))
 
 
 def _self_trained(sample: Sample, kernel: Kernel, student: Student, progress: Progress) -> _Fit:

@@ -2,18 +2,17 @@
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, solve_triangular
-from scipy.sparse import csr_array
 
 from hashkin.arrays import Floats
 from hashkin.model import Rbf
 
+from ..clusters import cluster_centres
 from ..labels import sample_by_class
 from .sample import Doubles, Sample
 
 _ANCHORS = 1024
 _ANCHORS_A_CATEGORY = 2
 _MAX_ANCHORS = 2048
-_LLOYD_ROUNDS = 3
 # Keeps the coefficients small enough for float32 when anchors coincide.
 _JITTER = 1e-2
 _ROWS_AT_ONCE = 2048
@@ -40,12 +39,13 @@ class Student:
             moments += self.design[block].T @ targets[block]
         return cho_solve((self._factor(ridge or self.ridge), True), moments).astype(np.float32)
 
-    def left_out(self, targets: Floats, coefficients: Floats) -> Floats:
+    def left_out(self, targets: Floats, ridge: float | None = None) -> Floats:
         """Each item's scores had it been left out of the fit."""
-        factor = self._factor(self.ridge).astype(np.float32)
+        factor = self._factor(ridge or self.ridge).astype(np.float32)
         whitened = solve_triangular(factor, self.design.T, lower=True, check_finite=False)
         leverages = np.minimum(np.einsum("ij,ij->j", whitened, whitened), 0.999)
-        scores: Floats = targets - (targets - self.design @ coefficients) / (1 - leverages[:, None])
+        residuals = targets - self.design @ self.fit(targets, ridge)
+        scores: Floats = targets - residuals / (1 - leverages[:, None])
         return scores
 
     def _factor(self, ridge: float) -> Doubles:
@@ -55,26 +55,11 @@ class Student:
 
 
 def place_anchors(sample: Sample, rng: np.random.Generator) -> Floats:
-    """Cluster centres that start from labelled items, so that a rare category has its own."""
+    """Cluster centres. Some start from each category, so that a rare one has its own."""
     features = sample.features
     count = int(np.clip(_ANCHORS_A_CATEGORY * len(sample.categories), _ANCHORS, _MAX_ANCHORS))
     if len(features) <= count:
         return features
-    seeds = sample_by_class(sample.memberships, count, rng)
-    others = sample.labelled + rng.permutation(len(features) - sample.labelled)
+    seeds = sample_by_class(sample.memberships, _ANCHORS_A_CATEGORY * len(sample.categories), rng)
+    others = rng.permutation(np.delete(np.arange(len(features)), seeds))
     return cluster_centres(features, features[np.concatenate([seeds, others])[:count]])
-
-
-def cluster_centres(features: Floats, centres: Floats) -> Floats:
-    """A few rounds of Lloyd's algorithm from these centres."""
-    blocks = np.array_split(features, 1 + len(features) // _ROWS_AT_ONCE)
-    for _ in range(_LLOYD_ROUNDS):
-        measure = Rbf(centres, 1).squared_distances
-        nearest = np.concatenate([measure(block).argmin(axis=1) for block in blocks])
-        places = (nearest, np.arange(len(features)))
-        members = csr_array(
-            (np.ones(len(features), np.float32), places), (len(centres), len(features))
-        )
-        sizes = members.sum(axis=1)[:, None]
-        centres = np.where(sizes > 0, members @ features / np.maximum(sizes, 1), centres)
-    return centres

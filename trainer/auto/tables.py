@@ -17,6 +17,7 @@ _BOOSTED_LABELS = 1000
 _MAX_BOOSTED_AXES = 64
 _ROTATION_ROUNDS = 20
 _BITS_AN_AXIS = 4
+_SCATTER = 0.9
 
 
 def category_planes(
@@ -26,11 +27,7 @@ def category_planes(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Affine:
-    """BDCHR's directions among (items, categories) probabilities, the labelled items' first.
-
-    Planes through the mean would tell only an item's likeliest category, and with two categories
-    would all be one. So each is moved to a level of its own, and the bits also tell how likely.
-    """
+    """BDCHR's directions among (items, categories) probabilities, the labelled items' first."""
     categories = probabilities.shape[1]
     basis = np.eye(categories, dtype=np.float32)
     if categories > _MAX_BOOSTED_AXES:
@@ -42,10 +39,7 @@ def category_planes(
     boosted = boosted_tables(points[rows], memberships[rows], covariance, settings, rng, progress)
     directions = basis @ boosted
     projections = probabilities @ directions
-    low, high = np.quantile(projections, (0.005, 0.995), axis=0)
-    w = 0.8
-    levels = 0.5 + w * ((rng.permutation(len(low)) + 0.5) / len(low) - 0.5)
-    return Affine(directions, -(low + levels * (high - low)).astype(np.float32))
+    return Affine(directions, -_thresholds(projections, categories, rng))
 
 
 def likeness_planes(
@@ -59,3 +53,15 @@ def likeness_planes(
     rotation = itq_rotation(rows, bits, 0, rng, progress)
     through = rows[rng.integers(len(rows), size=bits)]
     return Affine(rotation, -np.einsum("ba,ab->b", through, rotation))
+
+
+def _thresholds(projections: Floats, categories: int, rng: np.random.Generator) -> Floats:
+    """The means, scattered towards the extremes where few categories leave few directions.
+
+    With two categories there is only one, and planes through the mean would all be the same.
+    """
+    bits, means = projections.shape[1], projections.mean(axis=0)
+    shares = ((2 * rng.permutation(bits) + 1) / bits - 1) * _SCATTER / (categories - 1) ** 2
+    room = np.where(shares > 0, projections.max(axis=0) - means, means - projections.min(axis=0))
+    thresholds: Floats = (means + shares * room).astype(np.float32)
+    return thresholds

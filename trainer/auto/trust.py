@@ -11,10 +11,11 @@ from scipy.special import expit
 
 from hashkin.arrays import Flags, Floats
 
-from .sample import FOLDS, Doubles, Sample
+from .sample import Doubles, Sample
 from .student import Student
 
-_RIDGE = 10.0
+# Labels are few and the signal is faint, so this fit is smoothed far more than the classifier.
+_RIDGE = 30.0
 _SURE_LOG_ODDS = 30.0
 # In standard errors: labels that lie at random pass this about once in a thousand trainings.
 _EVIDENCE = 3.0
@@ -23,16 +24,13 @@ _DENSE_SHARE = 1 / 3
 
 def fit_trust(sample: Sample, student: Student) -> tuple[Floats, float]:
     """The (anchors,) coefficients and the bias of the log-odds."""
-    items, labelled = len(sample.features), sample.labelled
-    has_label = np.arange(items) < labelled
-    folds = np.concatenate([sample.folds, np.arange(items - labelled) % FOLDS])
-    shown = (has_label[:, None] & (folds[:, None] != np.arange(FOLDS))).astype(np.float32)
-    coefficients = student.fit(shown - shown.mean(axis=0), _RIDGE)
-    densities = (student.design @ coefficients)[np.arange(items), folds].astype(np.float64)
+    has_label = np.arange(len(sample.features)) < sample.labelled
+    targets = (has_label - has_label.mean()).astype(np.float32)[:, None]
+    densities = student.left_out(targets, _RIDGE)[:, 0].astype(np.float64)
     if not _labels_cluster(densities, has_label):
-        return np.zeros(len(coefficients), np.float32), _SURE_LOG_ODDS
+        return np.zeros(student.design.shape[1], np.float32), _SURE_LOG_ODDS
     slope, bias = _curve(densities / densities.std(), has_label)
-    return coefficients.mean(axis=1) * np.float32(slope / densities.std()), bias
+    return student.fit(targets, _RIDGE)[:, 0] * np.float32(slope / densities.std()), bias
 
 
 def _labels_cluster(densities: Doubles, has_label: Flags) -> bool:

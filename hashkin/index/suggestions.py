@@ -1,0 +1,106 @@
+"""Which unlabelled items are most worth a person's time."""
+
+import heapq
+
+import numpy as np
+
+from hashkin.arrays import Floats, Integers
+from hashkin.index.index import Index
+from hashkin.model.steps import Normalise, Rbf
+
+_CONSIDERED = 30_000
+_COMPARED = 2000
+_LABELS_COMPARED = 3000
+_DIMENSIONS = 512
+_ROWS_AT_ONCE = 512
+# Sure items keep a little weight: the model may be surely wrong about a whole region.
+_LEAST_DOUBT = 0.02
+
+
+def suggest(index: Index, labelled_keys: Integers, limit: int) -> Integers:
+    """The keys of up to `limit` unlabelled items, the most useful first.
+
+    Each stands for many items that the model doubts, and that lie far from every labelled item
+    and every earlier suggestion. Without predictions, all items are doubted alike.
+    """
+    keys = index.keys()
+    has_label = np.isin(keys, labelled_keys)
+    considered = _drawn(keys[~has_label], max(_CONSIDERED, limit))
+    if not len(considered) or limit < 1:
+        return considered[:0]
+    doubts = _doubts(index, considered)
+    # Drawn in proportion to doubt (Efraimidis and Spirakis, 2006).
+    order = np.argsort(-np.log(_chances(considered, stream=2)) / doubts, kind="stable")
+    pool = order[:_COMPARED]
+    points = _points(index, np.r_[considered[pool], _drawn(keys[has_label], _LABELS_COMPARED)])
+    picks = _representatives(points[: len(pool)], points[len(pool) :], doubts[pool], limit)
+    return considered[np.r_[pool[picks], order[_COMPARED:limit]]]
+
+
+def _chances(keys: Integers, stream: int) -> Floats:
+    """A fixed number in (0, 1) for each key, so that one new label changes few suggestions."""
+    mixed = keys.astype(np.uint64) * np.uint64(2) + np.uint64(stream)
+    for _ in range(2):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    chances: Floats = ((mixed >> np.uint64(41)).astype(np.float32) + 0.5) / 2**23
+    return chances
+
+
+def _drawn(keys: Integers, count: int) -> Integers:
+    if len(keys) <= count:
+        return keys
+    chances = _chances(keys, stream=1)
+    return keys[chances <= np.partition(chances, count - 1)[count - 1]]
+
+
+def _doubts(index: Index, keys: Integers) -> Floats:
+    """One less the margin between the two likeliest categories, unless both are likely."""
+    probabilities = index.encoding_of(keys).probabilities.astype(np.float32)
+    first, second = np.pad(probabilities, ((0, 0), (0, 2)))[:, :2].T
+    doubts: Floats = np.maximum(1 - first + np.minimum(second, 1 - second), _LEAST_DOUBT)
+    return doubts
+
+
+def _points(index: Index, keys: Integers) -> Floats:
+    """The vectors, centred and shortened, with Euclidean distances in the metric's order."""
+    parts: list[Floats] = []
+    for start in range(0, len(keys), _ROWS_AT_ONCE):
+        rows = index.vectors_of(keys[start : start + _ROWS_AT_ONCE])
+        parts.append(_folded(Normalise()(rows) if index.metric == "cosine" else rows))
+    points = np.concatenate(parts)
+    points -= points.mean(axis=0)
+    return points / max(float(np.abs(points).max()), 1e-30)
+
+
+def _folded(rows: Floats) -> Floats:
+    """At most `_DIMENSIONS` columns, each a sum with random signs, which keeps distances."""
+    if rows.shape[1] <= _DIMENSIONS:
+        return rows
+    signed = rows * np.sign(_chances(np.arange(rows.shape[1]), stream=1) - 0.5)
+    padded = np.pad(signed, ((0, 0), (0, -rows.shape[1] % _DIMENSIONS)))
+    folded: Floats = padded.reshape(len(rows), -1, _DIMENSIONS).sum(axis=1)
+    return folded
+
+
+def _representatives(points: Floats, labelled: Floats, weights: Floats, count: int) -> Integers:
+    """Greedily, the points that most cut the weighted distance to the nearest chosen one."""
+    measure = Rbf(points, 1).squared_distances
+    between = measure(points)
+    gaps = measure(labelled).min(axis=0, initial=between.max())
+
+    def saving(point: int) -> float:
+        return float(np.maximum(gaps - between[point], 0) @ weights)
+
+    # A saving only shrinks as others are chosen, so a stale one is an upper bound.
+    queue = sorted((-saving(point), point) for point in range(len(points)))
+    picks: list[int] = []
+    while queue and len(picks) < count:
+        _, point = heapq.heappop(queue)
+        entry = (-saving(point), point)
+        if queue and entry > queue[0]:
+            heapq.heappush(queue, entry)
+        else:
+            picks.append(point)
+            np.minimum(gaps, between[point], out=gaps)
+    return np.array(picks, np.int64)
