@@ -98,6 +98,7 @@ class GrhSettings(Settings):
     init: Literal["lsh", "cca"] = "lsh"
     alpha: Annotated[float, Field(ge=0, le=1)] = 1.0
     iterations: Annotated[int, Field(ge=1, le=20)] | None = None
+    draws: Annotated[int, Field(ge=1, le=16)] = 8
     cost: _Positive | None = None
     gamma: _Positive | None = None
     axes: _Axes = 128

@@ -1,18 +1,22 @@
 """One class-balanced SVM a bit, all on one kernel matrix, and the choice of their settings."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from sklearn import config_context
-from sklearn.svm import SVC
 
-from hashkin.arrays import Floats
+from hashkin.arrays import Flags, Floats
 from hashkin.model import Affine, Rbf
 from hashkin.progress import Progress
 
-_FOLDS = 4
-_TRIAL_BITS = 16
+from .evaluation.ties import TiedRanking
+from .numerics import signs
+
+_THREADS = 2
+_FOLDS = 3
+_TRIAL_BITS = 32
 _TRIAL_ITEMS = 1000
 
 
@@ -29,41 +33,68 @@ class SvmChoice:
 
 def fit_svms(kernel: Floats, targets: Floats, cost: float) -> Affine:
     """From kernel rows to a margin for each column of the (items, bits) targets of +1 and -1."""
+    from sklearn.svm import SVC  # a second's import, which the other methods need not pay
+
     distinct, column_of = np.unique(targets, axis=1, return_inverse=True)
     weights, bias = np.zeros_like(distinct), distinct[0].copy()
     matrix = kernel.astype(np.float64)
-    for column in np.flatnonzero(np.ptp(distinct, axis=0)):
-        with config_context(assume_finite=True):
-            svm = SVC(C=cost, kernel="precomputed", class_weight="balanced", random_state=0)
-            svm.fit(matrix, distinct[:, column])
+
+    def fit(column: int) -> None:
+        svm = SVC(C=cost, kernel="precomputed", class_weight="balanced", random_state=0)
+        svm.fit(matrix, distinct[:, column])
         weights[svm.support_, column], bias[column] = svm.dual_coef_[0], svm.intercept_[0]
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        list(pool.map(fit, np.flatnonzero(np.ptp(distinct, axis=0))))
     return Affine(weights[:, column_of.ravel()], bias[column_of.ravel()])
 
 
 def best_choice(
-    choices: Sequence[SvmChoice],
-    features: Floats,
-    targets: Floats,
-    rng: np.random.Generator,
+    costs: Sequence[float],
+    gammas: Sequence[float | None],
+    trial: "HeldOutTrial",
     progress: Progress,
 ) -> SvmChoice:
-    """The one whose SVMs best predict held-out items' bits. Each bit is tried on one fold."""
-    if len(choices) == 1:
-        return choices[0]
-    rows = rng.permutation(len(features))[:_TRIAL_ITEMS]
-    features, targets = features[rows], targets[rows, :_TRIAL_BITS]
-    scores = []
-    for done, choice in enumerate(choices):
-        progress("choosing SVM settings", done / len(choices))
-        scores.append(_held_out_agreement(choice.kernel(features), targets, choice.cost))
-    return choices[int(np.argmax(scores))]
+    """The best width at the middle cost, then the best cost at that width."""
+
+    @cache
+    def quality(choice: SvmChoice) -> float:
+        progress("choosing SVM settings", quality.cache_info().currsize / len([*costs, *gammas]))
+        return trial.mean_average_precision(choice)
+
+    def best(choices: list[SvmChoice]) -> SvmChoice:
+        return max(choices, key=quality) if len(choices) > 1 else choices[0]
+
+    gamma = best([SvmChoice(costs[len(costs) // 2], gamma) for gamma in gammas]).gamma
+    return best([SvmChoice(cost, gamma) for cost in costs])
 
 
-def _held_out_agreement(kernel: Floats, targets: Floats, cost: float) -> int:
-    agreement = 0
-    for fold in range(min(_FOLDS, targets.shape[1])):
-        held = np.arange(len(kernel)) % _FOLDS == fold
-        bits = targets[:, fold::_FOLDS]
-        svms = fit_svms(kernel[np.ix_(~held, ~held)], bits[~held], cost)
-        agreement += int(np.sum((svms(kernel[np.ix_(held, ~held)]) >= 0) == (bits[held] > 0)))
-    return agreement
+class HeldOutTrial:
+    """Cross-validation on the labelled items: how well do held-out items find one another?"""
+
+    def __init__(
+        self, features: Floats, targets: Floats, relevant: Flags, rng: np.random.Generator
+    ) -> None:
+        rows = rng.permutation(len(features))[:_TRIAL_ITEMS]
+        self._features, self._targets = features[rows], targets[rows, :_TRIAL_BITS]
+        self._relevant = relevant[np.ix_(rows, rows)]
+
+    def mean_average_precision(self, choice: SvmChoice) -> float:
+        kernel = choice.kernel(self._features)
+        precisions = []
+        for fold in range(_FOLDS):
+            held = np.arange(len(kernel)) % _FOLDS == fold
+            svms = fit_svms(kernel[np.ix_(~held, ~held)], self._targets[~held], choice.cost)
+            codes = signs(svms(kernel[np.ix_(held, ~held)]))
+            precisions += _average_precisions(codes, self._relevant[np.ix_(held, held)])
+        return float(np.mean(precisions))
+
+
+def _average_precisions(codes: Floats, relevant: Flags) -> list[float]:
+    distances = -codes @ codes.T
+    np.fill_diagonal(distances, np.inf)
+    np.fill_diagonal(relevant, False)
+    rankings = zip(distances, relevant, np.argsort(distances, axis=1), strict=True)
+    return [
+        TiedRanking.of(row[order], own[order]).average_precision() for row, own, order in rankings
+    ]

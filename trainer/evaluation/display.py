@@ -4,9 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from rich import box
-from rich.table import Table
-
 from hashkin.errors import InvalidInputError, import_extra
 
 from .entrants import REFERENCES
@@ -15,15 +12,12 @@ from .trials import MEASURES
 Row: TypeAlias = Mapping[str, Any]
 
 
-def table_of(rows: Sequence[Row]) -> Table:
-    """With several seeds, each mean has its standard deviation beneath it."""
-    table = Table("Method", "Code", box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True)
-    for name, heading in MEASURES.items():
-        depth = rows[0]["map_at"] if name == "map" else None
-        table.add_column(f"{heading}@{depth}" if depth else heading, justify="right")
-    for row in rows:
-        table.add_row(row["method"], _code(row), *(_cell(row, name) for name in MEASURES))
-    return table
+def table_of(rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
+    """Headings and cells. With several seeds, each mean has its standard deviation beneath it."""
+    depth = rows[0]["map_at"]
+    headings = MEASURES | ({"map": f"mAP@{depth}"} if depth else {})
+    cells = [[row["method"], _code(row), *(_cell(row, name) for name in MEASURES)] for row in rows]
+    return ["Method", "Code", *headings.values()], cells
 
 
 def _code(row: Row) -> str:

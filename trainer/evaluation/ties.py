@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import hypergeom
 
 from hashkin.arrays import Flags, Integers
 
@@ -51,6 +50,8 @@ class TiedRanking:
         total, found = self._precision_sums(*groups).sum(), self.hits[:whole].sum()
         if whole == len(self.starts) or self.starts[whole] >= depth:
             return float(total / max(found, 1))
+        from scipy.stats import hypergeom  # slow to import, and seldom needed
+
         # The cut falls inside a group: average over how many of its relevant items make it.
         start, inside = self.starts[whole], depth - self.starts[whole]
         hits = np.arange(min(inside, self.hits[whole]) + 1)

@@ -27,7 +27,7 @@ MEASURES = {
     "map": "mAP",
     "precision_at_10": "P@10",
     "precision_at_100": "P@100",
-    "precision_at_radius_2": "P r≤2",
+    "precision_at_radius_2": "P@r2",
     "pr_auc": "PR area",
     "kin_recall": "Kin recall",
     "train_seconds": "Train s",

@@ -1,7 +1,5 @@
 """Graph Regularised Hashing (Moran and Lavrenko, ECIR 2015)."""
 
-from itertools import product
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -15,15 +13,16 @@ from ..data import TrainingSet
 from ..labels import MAX_PAIRED_ITEMS, checked_sample, share_a_label
 from ..numerics import signs
 from ..pca import principal_axes
-from ..svm import SvmChoice, best_choice, fit_svms
+from ..svm import HeldOutTrial, SvmChoice, best_choice, fit_svms
 from .itq import itq_rotation
 from .itq_cca import canonical_directions
 
 # The features have a mean squared length of 1, so one grid suits every collection.
-_COSTS = {"linear": (0.1, 0.3, 1.0, 3.0, 10.0), "rbf": (1.0, 3.0, 10.0)}
-_GAMMAS = (0.35, 0.7, 1.4)
+_COSTS = {"linear": (0.3, 1.0, 3.0, 10.0), "rbf": (1.0, 3.0, 10.0)}
+_GAMMAS = (0.5, 1.0, 2.0)
 _ITERATIONS = {"lsh": 4, "cca": 1}
 _REDRAWS = 20
+_CONSTANT_WEIGHT = 4
 
 
 class Grh(Method):
@@ -40,11 +39,12 @@ class Grh(Method):
         features = axes.of(data.vectors, sample.labelled)
         graph = _Graph(features, sample.memberships, settings, rng)
         targets = graph.smoothed(graph.initial)
-        choice = best_choice(self._choices(), features, targets, rng, within(progress, 0.2, 0.6))
+        trial = HeldOutTrial(features, targets, graph.affinity, rng)
+        choice = self._choose(trial, within(progress, 0.2, 0.8))
         kernel = choice.kernel(features)
         rounds = settings.iterations or _ITERATIONS[settings.init]
         for done in range(rounds):
-            progress("fitting SVMs", 0.6 + 0.4 * done / rounds)
+            progress("fitting SVMs", 0.8 + 0.2 * done / rounds)
             svms = fit_svms(kernel, targets, choice.cost)
             fitted, targets = targets, graph.smoothed(signs(svms(kernel)))
             if np.array_equal(fitted, targets):
@@ -53,13 +53,11 @@ class Grh(Method):
             return self._model(data, axes.steps, Affine(features.T @ svms.weights, svms.bias))
         return self._model(data, (*axes.steps, Rbf(features, choice.gamma)), svms)
 
-    def _choices(self) -> list[SvmChoice]:
+    def _choose(self, trial: HeldOutTrial, progress: Progress) -> SvmChoice:
         settings = self.settings
         costs = _COSTS[settings.kernel] if settings.cost is None else (settings.cost,)
-        if settings.kernel == "linear":
-            return [SvmChoice(cost, None) for cost in costs]
         gammas = _GAMMAS if settings.gamma is None else (settings.gamma,)
-        return [SvmChoice(cost, gamma) for cost, gamma in product(costs, gammas)]
+        return best_choice(costs, gammas if settings.kernel == "rbf" else (None,), trial, progress)
 
 
 def regularised(affinity: Flags, bits: Floats, initial: Floats, alpha: float) -> Floats:
@@ -79,26 +77,41 @@ class _Graph:
         rng: np.random.Generator,
     ) -> None:
         self._centred = features - features.mean(axis=0)
-        self._affinity = share_a_label(memberships, memberships)
+        self.affinity = share_a_label(memberships, memberships)
         self._alpha, self._rng = settings.alpha, rng
         if settings.init == "cca":
             self.initial = self._cca_bits(memberships, settings.total_bits)
         else:
-            self.initial = self._random_bits(settings.total_bits)
+            self.initial = self._varied_bits(settings.total_bits, settings.draws)
 
     def smoothed(self, bits: Floats) -> Floats:
         """The regularised bits. One that comes out constant starts again from a new hyperplane."""
-        smoothed = regularised(self._affinity, bits, self.initial, self._alpha)
+        smoothed = regularised(self.affinity, bits, self.initial, self._alpha)
         for _ in range(_REDRAWS):
             constant = np.flatnonzero(np.ptp(smoothed, axis=0) == 0)
             if len(constant) == 0:
                 break
             fresh = self.initial[:, constant] = self._random_bits(len(constant))
-            smoothed[:, constant] = regularised(self._affinity, fresh, fresh, self._alpha)
+            smoothed[:, constant] = regularised(self.affinity, fresh, fresh, self._alpha)
         return np.where(np.ptp(smoothed, axis=0) == 0, self.initial, smoothed)
 
     def _random_bits(self, count: int) -> Floats:
         return signs(self._centred @ self._rng.standard_normal((self._centred.shape[1], count)))
+
+    def _varied_bits(self, count: int, draws: int) -> Floats:
+        """Of `draws` hyperplanes a bit, those least alike, and least constant, once smoothed.
+
+        Smoothing sends many hyperplanes to the same split of the categories.
+        """
+        drawn = self._random_bits(count * draws)
+        smoothed = regularised(self.affinity, drawn, drawn, self._alpha)
+        redundancy = _CONSTANT_WEIGHT * smoothed.mean(axis=0) ** 4
+        chosen = []
+        for _ in range(count):
+            chosen.append(int(redundancy.argmin()))
+            redundancy += (smoothed[:, chosen[-1]] @ smoothed / len(smoothed)) ** 4
+            redundancy[chosen[-1]] = np.inf
+        return drawn[:, chosen]
 
     def _cca_bits(self, memberships: csr_array, count: int) -> Floats:
         usual = ItqCcaSettings()

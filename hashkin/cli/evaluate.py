@@ -1,0 +1,107 @@
+"""`hashkin evaluate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from hashkin.cli.options import Data, Database, Json
+from hashkin.cli.terminal import json_text, print_table, progress_bar
+from hashkin.cli.training import name_and_value
+from hashkin.errors import TrainingError
+
+
+def evaluate(
+    file: Annotated[Path, Argument(help="Vectors with labels, in any format that import reads.")],
+    method: Annotated[
+        list[str] | None,
+        Option(help="A method, or the reference exact or classifier.", show_default="all of them"),
+    ] = None,
+    bits: Annotated[list[int] | None, Option(help="Bits a table; repeat to try several.")] = None,
+    tables: Annotated[int | None, Option(help="How many tables.")] = None,
+    param: Annotated[
+        list[str] | None,
+        Option(metavar="K=V", help="A method's own setting; grh.kernel=rbf is for grh alone."),
+    ] = None,
+    metric: Annotated[
+        Literal["l2", "cosine"] | None, Option(show_default="the file's own, or l2")
+    ] = None,
+    labelled: Annotated[
+        int | None,
+        Option(help="How many labels a method sees.", show_default="1000, fewer in a small file"),
+    ] = None,
+    queries: Annotated[
+        int | None,
+        Option(help="How many items to hold out.", show_default="1000, fewer in a small file"),
+    ] = None,
+    query_file: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw the queries from this labelled file.")
+    ] = None,
+    seed: Annotated[
+        list[int] | None,
+        Option(min=0, max=2**32 - 1, help="Repeat for a mean and a spread.", show_default="0"),
+    ] = None,
+    unseen: Annotated[
+        bool, Option("--unseen", help="Withhold all labels of 30% of the classes; query those.")
+    ] = False,
+    map_at: Annotated[
+        int | None, Option(metavar="K", min=1, help="Take mAP over the first K results only.")
+    ] = None,
+    no_rerank: Annotated[
+        bool, Option("--no-rerank", help="Rank BDCHR's codes by plain Hamming distance.")
+    ] = False,
+    plot: Annotated[
+        Path | None, Option(metavar="PNG", help="Draw precision against recall in this file.")
+    ] = None,
+    vectors_key: Annotated[str | None, Option(help="The array or columns of vectors.")] = None,
+    labels_key: Annotated[str | None, Option(help="The array or column of labels.")] = None,
+    id_key: Annotated[str | None, Option(help="The array or column of ids.")] = None,
+    transpose: Annotated[
+        bool, Option("--transpose", help="The array has one column an item.")
+    ] = False,
+    as_json: Json = False,
+    data: Data = None,
+    database: Database = None,
+) -> None:
+    """Compare methods on a labelled file, by the hashing papers' protocol. Nothing is stored."""
+    from hashkin.files import ReadOptions
+    from hashkin.trainer.evaluation import display
+    from hashkin.trainer.evaluation.entrants import EVERYTHING, list_entrants
+    from hashkin.trainer.evaluation.files import read_dataset
+    from hashkin.trainer.evaluation.protocol import Protocol
+
+    params = dict(map(name_and_value, param or ()))
+    entrants = list_entrants(method or EVERYTHING, bits or (), tables, params)
+    if plot:
+        display.check_plot_target(plot)
+    options = ReadOptions(vectors_key, labels_key, id_key, transpose)
+    dataset = read_dataset(file, metric, options)
+    if unjudged := len(dataset.keys) - len(dataset.labelled):
+        _note(f"{unjudged:,} items have no label to be judged by, and are left out")
+    query_set = read_dataset(query_file, dataset.metric, options) if query_file else None
+    seeds = list(dict.fromkeys(seed or [0]))
+    protocol = Protocol(seeds, queries, labelled, unseen, query_set, map_at, not no_rerank)
+    with progress_bar() as progress:
+        rows = protocol.evaluate(dataset, entrants, progress, None if method else _skip)
+    if as_json:
+        print(json_text(rows))
+    else:
+        print(_conditions(rows[0]))
+        print_table(*display.table_of(rows))
+    if plot:
+        display.save_plot(rows, file.name, plot)
+
+
+def _conditions(row: dict[str, Any]) -> str:
+    text = "{items:,} items, {labelled:,} of them labelled; {queries:,} queries".format(**row)
+    seeds = ", ".join(map(str, row["seeds"]))
+    return f"{text}{' of unseen classes' * row['unseen']}; metric {row['metric']}; seed {seeds}"
+
+
+def _skip(error: TrainingError) -> None:
+    _note(f"skipped a method: {error.message}")
+
+
+def _note(text: str) -> None:
+    print(f"hashkin: {text}", file=sys.stderr)
