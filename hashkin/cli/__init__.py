@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from hashkin.cli import backups, demo, querying, serving, training
+from hashkin.cli import backups, demo, evaluate, exporting, importing, querying, serving, training
 from hashkin.errors import HashkinError
 
 app = typer.Typer(
@@ -17,9 +17,12 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(serving.serve)
 app.command()(serving.worker)
+app.command("import")(importing.import_)
 app.command()(training.train)
 app.command()(querying.query)
 app.command()(querying.duplicates)
+app.command()(evaluate.evaluate)
+app.command()(exporting.export)
 app.command()(backups.backup)
 app.command()(backups.restore)
 

@@ -3,23 +3,20 @@
 import os
 import stat
 from collections import Counter, deque
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
 
 import numpy as np
 
+from hashkin.cluster import Mapper
 from hashkin.errors import InvalidInputError
 from hashkin.images.decoding import MAX_PIXELS, is_image_name
 from hashkin.images.embedding import DEFAULT_MODEL, Embedded, embed_images
 from hashkin.items import ItemBatch, checked_id
 
 MAX_FILE_BYTES = 2**29
-
-Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""Like `map`: results come in order, and only a few inputs are taken ahead of them."""
 
 _BATCH_FILES = 32
 _BATCH_BYTES = 2**26
@@ -30,20 +27,22 @@ _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Vol
 @dataclass(frozen=True)
 class Photo:
     id: str
-    """Its path from the imported folder, with forward slashes."""
+    path: str
+    """From the imported folder, with forward slashes."""
     size: int
     fingerprint: str
 
     @property
     def label(self) -> str | None:
         """The name of the top subfolder that it is in."""
-        top, slash, _ = self.id.partition("/")
+        top, slash, _ = self.path.partition("/")
         return top if slash else None
 
 
 @dataclass
 class Folder:
     root: Path
+    id_prefix: str
     photos: list[Photo] = field(default_factory=list)
     other_files: Counter[str] = field(default_factory=Counter)
     """How many files are not images, by extension."""
@@ -53,8 +52,9 @@ class Folder:
     def gone(self, ids: Iterable[str]) -> list[str]:
         """Those ids whose file is known to be gone, not merely out of reach."""
         present = {photo.id for photo in self.photos}
-        blocked = tuple(f"{name}/" for name in self.unreadable)
-        return [name for name in ids if name not in present and not f"{name}/".startswith(blocked)]
+        blocked = tuple(f"{self.id_prefix}{path}/" for path in self.unreadable)
+        absent = (name for name in ids if name.startswith(self.id_prefix) and name not in present)
+        return [name for name in absent if not f"{name}/".startswith(blocked)]
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ class EmbeddedBatch:
     failures: dict[str, str]
 
 
-def scan_folder(root: Path) -> Folder:
+def scan_folder(root: Path, id_prefix: str = "") -> Folder:
     """List the photographs at any depth, in a fixed order. Hidden files are passed over."""
-    folder = Folder(root)
+    folder = Folder(root, id_prefix)
     try:
         _walk(folder, "", frozenset({_identity(root.stat())}))
     except OSError as error:
@@ -90,9 +90,14 @@ def _walk(folder: Folder, prefix: str, above: frozenset[tuple[int, int]]) -> Non
             elif _identity(status) not in above:  # a link may lead back up
                 _walk(folder, f"{name}/", above | {_identity(status)})
         except OSError as error:
-            folder.unreadable[name] = str(error.strerror)
+            folder.unreadable[_printable(name)] = str(error.strerror)
         except InvalidInputError as error:
-            folder.unreadable[name] = error.message
+            folder.unreadable[_printable(name)] = error.message
+
+
+def _printable(name: str) -> str:
+    """A name from another system's disk may not be UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
@@ -101,12 +106,13 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 
 def _add_file(folder: Folder, name: str, status: os.stat_result) -> None:
     if not (is_image_name(name) and stat.S_ISREG(status.st_mode)):
-        folder.other_files[Path(name).suffix.lower() or "without extension"] += 1
+        folder.other_files[Path(_printable(name)).suffix.lower() or "without extension"] += 1
         return
     if status.st_size > MAX_FILE_BYTES:
         raise InvalidInputError(f"the file is over the limit of {MAX_FILE_BYTES >> 20} MiB")
     fingerprint = f"{status.st_size}-{status.st_mtime_ns}"
-    folder.photos.append(Photo(checked_id(name, "its path"), status.st_size, fingerprint))
+    item_id = checked_id(folder.id_prefix + name, "its path")
+    folder.photos.append(Photo(item_id, name, status.st_size, fingerprint))
 
 
 def embed_photos(
@@ -137,7 +143,7 @@ def embed_photos(
             if isinstance(result, Embedded):
                 embedded[photo] = result
             else:
-                failures.setdefault(photo.id, result.message)
+                failures.setdefault(photo.path, result.message)
         yield EmbeddedBatch(_items(embedded, to_label) if embedded else None, failures)
 
 
@@ -154,9 +160,9 @@ def _groups(photos: Sequence[Photo]) -> Iterator[list[Photo]]:
 
 def _read(root: Path, photo: Photo, failures: dict[str, str]) -> bytes:
     try:
-        return (root / photo.id).read_bytes()
+        return (root / photo.path).read_bytes()
     except OSError as error:
-        failures[photo.id] = str(error.strerror)
+        failures[photo.path] = str(error.strerror)
         return b""
 
 

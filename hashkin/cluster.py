@@ -1,0 +1,73 @@
+"""Spreading a pass over a Ray cluster. Ray does the scheduling and the retrying."""
+
+import logging
+import re
+import socket
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeAlias
+
+from hashkin.errors import HashkinError, UnavailableError, import_extra
+
+Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Like `map`: results come in order, and only a few inputs are taken ahead of them."""
+
+# Inputs run to some tens of megabytes, and wait in the object store until their task ends.
+_MOST_IN_FLIGHT = 128
+_RETRIES = 5
+_CONNECT_SECONDS = 5
+
+
+@contextmanager
+def ray_map(address: str, *, use_gpus: bool = False) -> Iterator[Mapper]:
+    """A `map` that runs on the cluster at `address`, whose nodes need hashkin installed.
+
+    The function travels once a pass, so bind a large argument such as a model into it.
+    With `use_gpus`, each task takes one GPU if the cluster has any.
+    """
+    ray = import_extra("ray", "ray")
+    try:
+        _knock(address)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise UnavailableError(f"cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield partial(_spread, ray, use_gpus)
+    finally:
+        ray.shutdown()
+
+
+def _knock(address: str) -> None:
+    """Ray would try a mistyped address for many minutes."""
+    if place := re.fullmatch(r"(?:ray://)?\[?(.+?)]?:(\d+)", address):
+        socket.create_connection((place[1], int(place[2])), _CONNECT_SECONDS).close()
+
+
+def _call(function: Callable[[Any], Any], argument: Any) -> Any:
+    return function(argument)
+
+
+def _spread(
+    ray: Any, use_gpus: bool, function: Callable[[Any], Any], arguments: Iterable[Any]
+) -> Iterator[Any]:
+    running: deque[Any] = deque()
+    try:
+        resources = ray.cluster_resources()
+        gpus = int(use_gpus and "GPU" in resources)
+        in_flight = min(_MOST_IN_FLIGHT, 2 * int(resources.get("GPU" if gpus else "CPU", 1)))
+        # Without max_calls=0, Ray ends a GPU worker, and its loaded model, after every task.
+        task = ray.remote(max_retries=_RETRIES, num_gpus=gpus, max_calls=0)(_call)
+        shared = ray.put(function)
+        for argument in arguments:
+            running.append(task.remote(shared, argument))
+            if len(running) >= in_flight:
+                yield ray.get(running.popleft())
+        while running:
+            yield ray.get(running.popleft())
+    except ray.exceptions.RayError as error:
+        cause = getattr(error, "cause", error)
+        if isinstance(cause, HashkinError):
+            raise cause from None
+        raise UnavailableError(f"the Ray cluster could not finish the pass: {cause}") from error
