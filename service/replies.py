@@ -164,6 +164,7 @@ class Stats(Reply):
     dimensions: int | None = None
     metric: Metric | None = None
     embedder: str | None = None
+    thumbnails: bool = False
     model: int | None = None
     method: str | None = None
     bits: int | None = None

@@ -60,6 +60,7 @@ def stats(engine: Engine, name: str) -> dict[str, Any]:
             "dimensions": collection.dimensions,
             "metric": collection.metric,
             "embedder": collection.embedder,
+            "thumbnails": items.has_pictures(snapshot.connection, collection),
             "model": snapshot.view.version,
             "method": model and model.method,
             "bits": model and model.bits,

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, and_, bindparam, select
+from sqlalchemy import Connection, and_, bindparam, exists, select
 
 from hashkin.arrays import Integers
 from hashkin.filters import Condition
 from hashkin.items import Picture
+from hashkin.store.collections import Collection
 from hashkin.store.schema import collections, items, pictures
 from hashkin.store.sql import ROWS_AT_ONCE, Among, Statement, integers
 
@@ -100,6 +101,10 @@ def picture_of(connection: Connection, collection_id: int, item_id: str) -> Pict
     query = query.where(items.c.collection == collection_id, items.c.id == item_id)
     row = connection.execute(query).first()
     return None if row is None else Picture(*row)
+
+
+def has_pictures(connection: Connection, collection: Collection) -> bool:
+    return bool(connection.scalar(select(exists().where(collection.owns(pictures.c.slot)))))
 
 
 def fingerprints(connection: Connection, collection_id: int) -> dict[str, str]:
