@@ -9,7 +9,7 @@ from hashkin.model import Model, Ranking
 from hashkin.model.steps import Normalise
 
 from ..numerics import signs
-from ..pca import sample_positions, subset
+from ..pca import sample_positions
 
 # A sure match of category outweighs e ** this times as many nearer items.
 _LOG_RANK_GAIN = 8.0

@@ -22,6 +22,7 @@ from .trust import fit_trust
 
 _REACHES = (0.0, 0.5, 0.9)
 _SHARPNESS = 3
+_GUESS_SHARES = (0.25, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,13 +75,16 @@ def _self_trained(sample: Sample, kernel: Kernel, student: Student, progress: Pr
         guesses[shown] = labels[shown]
         return student.fit(guesses)
 
-    trials: dict[float, Calibration] = {}
+    def held_out(fits: list[Floats]) -> Floats:
+        each = [design[sample.folds == fold] @ fits[fold] for fold in range(FOLDS)]
+        return np.concatenate(each)[np.argsort(np.argsort(sample.folds, kind="stable"))]
+
+    imitations = [student.fit(own) for own in scores]
+    trials = []
     for done, reach in enumerate(_REACHES):
         progress("self-training", 0.7 + 0.3 * done / len(_REACHES))
-        held_out = np.empty_like(labels)
-        for fold in range(FOLDS):
-            held = sample.folds == fold
-            held_out[held] = design[held] @ fit_without(fold, reach)
-        trials[reach] = calibrate(held_out, sample)
-    reach = min(trials, key=lambda reach: trials[reach].loss)
-    return _Fit(fit_without(FOLDS, reach), trials[reach])
+        fits = [fit_without(fold, reach) for fold in range(FOLDS + 1)]
+        for share in _GUESS_SHARES:
+            mixed = [(1 - share) * a + share * b for a, b in zip(imitations, fits)]
+            trials.append(_Fit(mixed[FOLDS], calibrate(held_out(mixed), sample)))
+    return min(trials, key=lambda fit: fit.calibration.loss)

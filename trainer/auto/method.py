@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from hashkin.arrays import Floats
 from hashkin.model import Affine, Encoding, Model, Table
 from hashkin.model.steps import run
 from hashkin.progress import Progress, within
@@ -21,7 +20,8 @@ from .classifier import fit_classifier
 from .sample import Sample
 from .tables import category_planes, likeness_planes
 
-_AXES = 128
+_AXIS_COUNTS = (96, 128, 160, 192)
+_VARIANCE_KEPT = 0.93
 _KEPT_RIVALS, _KEPT_TAGS = 4, 8
 _CANDIDATES = 200
 # In mode `hash` the likeness bits only order the items that the category bits leave close.
@@ -37,7 +37,7 @@ class Auto(Method):
     def learn(self, data: TrainingSet, progress: Progress) -> Model:
         rng = self._rng()
         progress("finding principal axes", 0)
-        axes = principal_axes(data, _AXES, rng)
+        axes = _enough_axes(data, rng)
         features = axes.of(data.vectors, sample_positions(len(data.keys), ROTATION_SAMPLE, rng))
         bits, supervised = self.settings.total_bits, len(data.categories) > 1
         if supervised:
@@ -78,6 +78,17 @@ class Auto(Method):
             hashes_probabilities=True,
             predictions_kept=min(kept, len(sample.categories)),
         )
+
+
+def _enough_axes(data: TrainingSet, rng: np.random.Generator) -> Axes:
+    """No more axes than hold most of the variance, as every query pays for each."""
+    axes = principal_axes(data, _AXIS_COUNTS[-1], rng)
+    needed = np.searchsorted(np.cumsum(axes.variances), _VARIANCE_KEPT)
+    count = next(count for count in _AXIS_COUNTS if count > needed)
+    *before, last = axes.steps
+    scale = np.sqrt(axes.variances[:count].sum())
+    last = replace(last, weights=last.weights[:, :count] / scale)
+    return Axes((*before, last), axes.variances[:count] / scale**2)
 
 
 def _side_by_side(category: Affine, likeness: Affine) -> Affine:

@@ -17,6 +17,7 @@ _BOOSTED_LABELS = 1000
 _MAX_BOOSTED_AXES = 64
 _ROTATION_ROUNDS = 20
 _BITS_AN_AXIS = 4
+_LIKENESS_AXES = 128
 _SCATTER = 0.9
 
 
@@ -48,7 +49,9 @@ def likeness_planes(
     """ITQ's planes. With few axes, planes through the centre could tell only the direction."""
     rows = features[sample_positions(len(features), ROTATION_SAMPLE, rng)]
     if bits <= _BITS_AN_AXIS * features.shape[1]:
-        rotation = itq_rotation(rows, bits, _ROTATION_ROUNDS, rng, progress)
+        leading = rows[:, : max(_LIKENESS_AXES, 2 * bits // 3)]
+        rotation = itq_rotation(leading, bits, _ROTATION_ROUNDS, rng, progress)
+        rotation = np.pad(rotation, ((0, rows.shape[1] - leading.shape[1]), (0, 0)))
         return Affine(rotation, np.zeros(bits, np.float32))
     rotation = itq_rotation(rows, bits, 0, rng, progress)
     through = rows[rng.integers(len(rows), size=bits)]
