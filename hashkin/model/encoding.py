@@ -16,7 +16,7 @@ class Encoding:
     codes: Bytes
     """(n, bytes), in numpy.packbits order."""
     categories: NDArray[np.uint16]
-    """(n, kept) positions in `Model.categories`, the most probable first."""
+    """(n, kept) positions in `Model.categories`, the most probable first; see `Ranking`."""
     probabilities: NDArray[np.float16]
     """(n, kept), matching `categories`."""
 

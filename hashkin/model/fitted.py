@@ -48,12 +48,15 @@ class Model:
     classifier: tuple[Step, ...] = ()
     """From the features to one probability a category. Empty where nothing is predicted.
 
-    For a `ranking` it gives one number more, the trust: the chance that the vector is of any
+    For a `ranking` it gives one number more, the novelty: the chance that the vector is of no
     category that has labels.
     """
     hashes_probabilities: bool = False
     predictions_kept: int = 0
-    """How many of an item's most probable categories are stored."""
+    """How many of an item's most probable categories are stored.
+
+    For a `ranking` the last of them is always the novelty.
+    """
     category_weights: Floats | None = None
     """(categories, bits): V of BDCHR's Eq. 17. Without it, mode `hash` does not re-rank."""
     rerank_neighbours: int = 0
@@ -82,8 +85,8 @@ class Model:
 
     def aim(self, queries: Floats, ranking: Ranking) -> tuple[Floats, Floats]:
         """What mode `semantic` needs of (n, d) queries: their signed bit weights and pulls."""
-        projections, probabilities, trust = self._read(queries)
-        pulls = ranking.pulls(probabilities, trust)
+        projections, probabilities, novelty = self._read(queries)
+        pulls = ranking.pulls(probabilities, novelty)
         return ranking.bit_weights(projections, pulls), pulls
 
     def encode(self, vectors: Floats) -> Encoding:
@@ -104,16 +107,19 @@ class Model:
     def _read(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
         features = run(self.features, vectors)
         chances = run(self.classifier, features) if self.classifier else features[:, :0]
-        probabilities, trust = np.hsplit(chances, [len(self.categories)])
+        probabilities, novelty = np.hsplit(chances, [len(self.categories)])
         if self.hashes_probabilities:
             features = np.hstack([features, probabilities])
-        return self.projection(features), probabilities, trust
+        return self.projection(features), probabilities, novelty
 
     def _encode_block(self, vectors: Floats) -> Encoding:
-        projections, probabilities = self.project(vectors)
-        likeliest = np.argsort(-probabilities, axis=1, kind="stable")[:, : self.predictions_kept]
+        projections, probabilities, novelty = self._read(vectors)
+        likeliest = np.argsort(-probabilities, axis=1, kind="stable")
+        likeliest = likeliest[:, : self.predictions_kept - novelty.shape[1]]
+        likeliest = np.hstack([likeliest, np.full(novelty.shape, len(self.categories))])
+        kept = np.take_along_axis(np.hstack([probabilities, novelty]), likeliest, axis=1)
         return Encoding(
             np.packbits(projections >= 0, axis=1),
             likeliest.astype(np.uint16),
-            np.take_along_axis(probabilities, likeliest, axis=1).astype(np.float16),
+            kept.astype(np.float16),
         )

@@ -14,6 +14,9 @@ class Ranking:
     Agreement is the sum over categories of the query's pull times the square root of the item's
     probability, which is 1 for a given label. As the distance is only ever scaled, by a bounded
     factor, a near-duplicate comes first whatever its label.
+
+    Novelty, the chance of belonging to a category that nobody labelled, counts as one category
+    more, after the others. So a query of such a category is drawn to items that are novel too.
     """
 
     strength: float
@@ -21,16 +24,11 @@ class Ranking:
     bit_scales: Floats
     """(bits,): what a unit of the query's projection is worth; 0 for category bits."""
     bit_readings: Floats
-    """(categories, bits): what a bit adds to the root of an item's probability; 0 for likeness."""
+    """(categories + 1, bits): what a bit adds to the root of an item's probability."""
 
-    def pulls(self, probabilities: Floats, trust: Floats) -> Floats:
-        """(queries, categories), from the queries' probabilities and their (queries, 1) trust.
-
-        A trusted query pulls items of its likeliest categories. One that may be of a category
-        nobody labelled pulls items that the classifier sees as it sees the query.
-        """
-        mixed = trust * _unit(probabilities) + (1 - trust) * _unit(np.sqrt(probabilities))
-        pulls: Floats = self.strength * mixed
+    def pulls(self, probabilities: Floats, novelty: Floats) -> Floats:
+        """(queries, categories + 1), from the queries' probabilities and (queries, 1) novelty."""
+        pulls: Floats = self.strength * _unit(np.hstack([probabilities * (1 - novelty), novelty]))
         return pulls
 
     def bit_weights(self, projections: Floats, pulls: Floats) -> Floats:

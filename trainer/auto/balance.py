@@ -1,4 +1,4 @@
-"""Putting category and likeness on one scale, by how crowded the collection's neighbourhoods are."""
+"""Putting category and likeness on one scale, by how crowded the neighbourhoods are."""
 
 import numpy as np
 from scipy.linalg import solve
@@ -33,8 +33,8 @@ def fit_ranking(model: Model, vectors: Vectors, rng: np.random.Generator) -> Ran
     log_distances = _log_distances(rows, model)
     closeness = (projections[:_QUERIES] * likeness) @ bits.T
     np.fill_diagonal(closeness, -np.inf)
-    readings = np.zeros((len(model.categories), model.bits), np.float32)
-    readings[:, ~likeness] = _readings(bits[:, ~likeness], np.sqrt(probabilities))
+    readings = np.zeros((len(model.categories) + 1, model.bits), np.float32)
+    readings[:-1, ~likeness] = _readings(bits[:, ~likeness], np.sqrt(probabilities))
     strength = min(_LOG_RANK_GAIN * _growth(log_distances), _MAX_STRENGTH)
     scales = likeness * np.float32(_slope(closeness, log_distances))
     return Ranking(strength, scales, readings)

@@ -47,8 +47,8 @@ def fit_classifier(
         if sample.labelled < len(sample.features):
             student = Student(step, sample.features[: sample.labelled], kernel.ridge)
         fit = _supervised(sample, student)
-    weights = np.column_stack([fit.coefficients * fit.calibration.scale, trust_weights])
-    bias = np.append(fit.calibration.offsets, np.float32(trust_bias))
+    weights = np.column_stack([fit.coefficients * fit.calibration.scale, -trust_weights])
+    bias = np.append(fit.calibration.offsets, np.float32(-trust_bias))
     return step, Affine(weights, bias), Chances(fit.calibration.exclusive)
 
 
@@ -85,6 +85,6 @@ def _self_trained(sample: Sample, kernel: Kernel, student: Student, progress: Pr
         progress("self-training", 0.7 + 0.3 * done / len(_REACHES))
         fits = [fit_without(fold, reach) for fold in range(FOLDS + 1)]
         for share in _GUESS_SHARES:
-            mixed = [(1 - share) * a + share * b for a, b in zip(imitations, fits)]
+            mixed = [(1 - share) * a + share * b for a, b in zip(imitations, fits, strict=True)]
             trials.append(_Fit(mixed[FOLDS], calibrate(held_out(mixed), sample)))
     return min(trials, key=lambda fit: fit.calibration.loss)
