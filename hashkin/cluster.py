@@ -1,6 +1,7 @@
 """Spreading a pass over a Ray cluster. Ray does the scheduling and the retrying."""
 
 import logging
+import os
 import re
 import socket
 from collections import deque
@@ -9,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias
 
-from hashkin.errors import HashkinError, UnavailableError, import_extra
+from hashkin.errors import HashkinError, InvalidInputError, UnavailableError, import_extra
 
 Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """Like `map`: results come in order, and only a few inputs are taken ahead of them."""
@@ -27,12 +28,15 @@ def ray_map(address: str, *, use_gpus: bool = False) -> Iterator[Mapper]:
     The function travels once a pass, so bind a large argument such as a model into it.
     With `use_gpus`, each task takes one GPU if the cluster has any.
     """
+    _knock(address)
+    # Ray would find this machine's address by asking for a route to a public DNS server.
+    # One that only joins a cluster has no need to: it takes the address of its node.
+    os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     ray = import_extra("ray", "ray")
     try:
-        _knock(address)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (OSError, OverflowError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        raise UnavailableError(f"cannot join the Ray cluster at {address}: {error}") from error
+    except (ImportError, OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise _cannot_join(address, error) from error
     try:
         yield partial(_spread, ray, use_gpus)
     finally:
@@ -40,9 +44,20 @@ def ray_map(address: str, *, use_gpus: bool = False) -> Iterator[Mapper]:
 
 
 def _knock(address: str) -> None:
-    """Ray would try a mistyped address for many minutes."""
-    if place := re.fullmatch(r"(?:ray://)?\[?(.+?)]?:(\d+)", address):
+    """Ray would try a mistyped address for many minutes, and start a cluster for "local"."""
+    if address == "auto":
+        return
+    place = re.fullmatch(r"(?:ray://)?\[?([^/]+?)]?:(\d+)", address)
+    if place is None or int(place[2]) >= 2**16:
+        raise InvalidInputError(f"--ray takes HOST:PORT, ray://HOST:PORT or auto, not {address!r}")
+    try:
         socket.create_connection((place[1], int(place[2])), _CONNECT_SECONDS).close()
+    except (OSError, UnicodeError) as error:
+        raise _cannot_join(address, error) from error
+
+
+def _cannot_join(address: str, cause: Exception) -> UnavailableError:
+    return UnavailableError(f"cannot join the Ray cluster at {address}: {cause}")
 
 
 def _call(function: Callable[[Any], Any], argument: Any) -> Any:

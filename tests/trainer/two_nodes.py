@@ -1,0 +1,86 @@
+"""Encode on a two-node Ray cluster, and print how that went. Ray wants a process to itself."""
+
+import json
+import sys
+import threading
+import time
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import ray
+from ray.cluster_utils import Cluster
+
+from hashkin.cluster import ray_map
+from hashkin.errors import InvalidInputError
+from hashkin.index import vectors as batching
+from hashkin.items import checked_id
+from hashkin.progress import silent
+from hashkin.trainer.data import TrainingSet
+from hashkin.trainer.pipeline import encode_locally
+from hashkin.trainer.registry import make_method
+from hashkin.trainer.spread import encoder_on
+
+
+def stalling(function, node_id, marker, batch):
+    """Hold a task on the doomed node, so that it is certain to die with work in hand."""
+    if ray.get_runtime_context().get_node_id() == node_id:
+        marker.touch()
+        time.sleep(600)
+    while not marker.exists():  # or the healthy node might do it all
+        time.sleep(0.05)
+    return function(batch)
+
+
+def kill_once_busy(cluster, node, marker):
+    while not marker.exists():
+        time.sleep(0.05)
+    cluster.remove_node(node, allow_graceful=False)
+
+
+def compare(cluster, doomed, marker):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=3000)
+    data = TrainingSet.from_arrays(rng.normal(size=(3000, 32)) + np.eye(32)[labels], labels)
+    model = make_method("itq", bits=16).learn(data, silent)
+    local = encode_locally(model, data.vectors, silent).to_records()
+
+    def agrees(spread):
+        return np.array_equal(encoder_on(spread)(model, data.vectors, silent).to_records(), local)
+
+    def troubled(function, batches):
+        return spread(partial(stalling, function, doomed.node_id, marker), batches)
+
+    with ray_map(cluster.address) as spread:
+        outcome = {"whole": agrees(spread)}
+        killer = threading.Thread(
+            target=kill_once_busy, args=(cluster, doomed, marker), daemon=True
+        )
+        killer.start()
+        outcome["after a kill"] = agrees(troubled)
+        killer.join(30)
+        outcome["nodes left"] = sum(node["Alive"] for node in ray.nodes())
+        try:
+            list(spread(partial(checked_id, where="the id"), [""]))
+        except InvalidInputError as error:
+            outcome["error"] = str(error)
+    return outcome
+
+
+def main():
+    batching._BATCH_BYTES = 100 * 32 * 4
+    quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
+    cluster = Cluster()
+    try:
+        # Even with the dashboard and usage statistics off, this process would probe
+        # the cloud providers' metadata addresses.
+        with patch("ray._private.node.Node.start_api_server"):
+            cluster.add_node(include_dashboard=False, _system_config=quick)
+        print(json.dumps(compare(cluster, cluster.add_node(), Path(sys.argv[1]))))
+    finally:
+        cluster.shutdown()
+
+
+if __name__ == "__main__":
+    main()
