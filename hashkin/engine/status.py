@@ -64,7 +64,7 @@ def stats(engine: Engine, name: str) -> dict[str, Any]:
             "model": snapshot.view.version,
             "method": model and model.method,
             "bits": model and model.bits,
-            "candidates": model and model.candidates,
+            "candidates": snapshot.view.index.default_candidates() or None,
             "partitions": len(model.partitions.centres) if model and model.partitions else None,
             "advice": _advice(snapshot, labels),
         }

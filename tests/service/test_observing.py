@@ -1,0 +1,44 @@
+import json
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.samples import items
+from tests.servers import Server, connect, ok
+from tests.waiting import wait_until
+
+
+def metric(http, name, **labels):
+    families = text_string_to_metric_families(http.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples if sample.name == name]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def counting_processes(server):
+    files = [file.path for process in server.family() for file in process.open_files()]
+    return {path for path in files if "counter_" in path}
+
+
+def test_metrics_add_up_across_workers_and_the_log_is_json(tmp_path):
+    name, sent = 'a"\\{b}', []
+    with (
+        Server(tmp_path / "data", "--workers", 2, "--no-trainer") as server,
+        connect(server.url, headers={"Connection": "close"}) as http,
+    ):
+        ok(http.post("/index", json={"items": items(5)}, params={"collection": name}))
+
+        def both_have_answered():
+            sent.append(http.get("/items/i1", params={"collection": name}))
+            return len(sent) >= 40 and len(counting_processes(server)) == 2
+
+        wait_until(both_have_answered, "both workers have answered")
+        route = {"route": "/items/{id}", "status": "200"}
+        wait_until(lambda: metric(http, "hashkin_requests_total", **route) == len(sent), "counted")
+        assert metric(http, "hashkin_items", collection=name) == 5
+        own = http.get("/nowhere", headers={"X-Request-ID": "mine-1"})
+        assert own.headers["X-Request-ID"] == "mine-1"
+        assert server.stop() == 0
+
+    entries = [json.loads(line) for line in server.log.read_text().splitlines()]
+    statuses = {entry["request_id"]: entry["status"] for entry in entries if "status" in entry}
+    assert statuses["mine-1"] == 404
+    assert all(statuses[reply.headers["X-Request-ID"]] == 200 for reply in sent)
