@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 import uvicorn
 from threadpoolctl import threadpool_limits
+from uvicorn.supervisors import Multiprocess
 
 from hashkin.logs import log_as_json
 from hashkin.settings import Settings, load_settings
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 20
+_HUNG_SECONDS = 60
 
 
 def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bool) -> None:
@@ -34,28 +36,30 @@ def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bo
     os.environ["HASHKIN_DATA"] = str(settings.data)
     if settings.database_url is not None:
         os.environ["HASHKIN_DATABASE_URL"] = settings.database_url.get_secret_value()
-    # uvicorn raises the signal again once it has stopped, which would skip the clearing up.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    config = uvicorn.Config(
+        f"{__name__}:worker_app",
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+        timeout_worker_healthcheck=_HUNG_SECONDS,
+    )
     with ExitStack() as stack:
+        # Even one worker is supervised: a fault in a mapped file ends its process outright.
+        supervisor = Multiprocess(config, [stack.enter_context(config.bind_socket())])
         if workers > 1:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hashkin-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         if with_trainer:
             stack.enter_context(_trainer_beside())
-        uvicorn.run(
-            f"{__name__}:worker_app",
-            factory=True,
-            host=host,
-            port=port,
-            workers=workers,
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            ws="none",
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
+        supervisor.run()
 
 
 def worker_app() -> "FastAPI":

@@ -8,7 +8,7 @@ import numpy as np
 
 from hashkin.arrays import Integers
 from hashkin.engine.core import Engine
-from hashkin.errors import TrainingError
+from hashkin.errors import DamagedFileError, TrainingError
 from hashkin.index import Index
 from hashkin.progress import Progress, within
 from hashkin.store import collections, models, slots, terms
@@ -78,7 +78,14 @@ def _train(
 
 
 def _read_moment(engine: Engine, collection: Collection) -> _Moment:
-    with engine.filing(collection).filed() as snapshot:
+    try:
+        return _read_filed(engine, collection, with_model=True)
+    except DamagedFileError:
+        return _read_filed(engine, collection, with_model=False)  # training replaces that model
+
+
+def _read_filed(engine: Engine, collection: Collection, with_model: bool) -> _Moment:
+    with engine.filing(collection).filed(with_model=with_model) as snapshot:
         connection, collection, index = (
             snapshot.connection,
             snapshot.collection,
@@ -141,5 +148,9 @@ def _index_everything(
     progress("writing the index", 0.95)
     labels = moment.data.labels_among(model.categories)
     index = moment.index.with_model(model, trained.encoding, labels)
-    engine.filing(moment.collection).keep(index, version, counter)
-    return switch.encode_since(counter, version, model, within(progress, 0.98, 1))
+    filing = engine.filing(moment.collection)
+    filing.keep(index, version, counter)
+    reached = switch.encode_since(counter, version, model, within(progress, 0.98, 1))
+    if reached > counter:
+        filing.prepare(version, engine.settings.compact_after)
+    return reached

@@ -11,7 +11,7 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from hashkin.engine import leases, queue, upkeep
+from hashkin.engine import clearing, leases, queue
 from hashkin.engine.core import Engine
 from hashkin.errors import HashkinError, UnavailableError
 from hashkin.progress import Progress, silent
@@ -73,7 +73,7 @@ class Worker:
     def run_next(self) -> bool:
         """Run the oldest queued job. False if there is none."""
         with self._engine.database.read() as connection:
-            if not jobs.any_queued(connection):
+            if not jobs.any_waiting(connection, self.id):
                 return False
         with self._engine.database.write() as connection:
             self._renew(connection)
@@ -104,7 +104,7 @@ class Worker:
             run_job(self._engine, job, report, self._encode)
             logger.info("job %s succeeded", job.id)
         with suppress(HashkinError, OSError):
-            upkeep.clear_leftovers(self._engine, job.collection)
+            clearing.clear_leftovers(self._engine, job.collection)
 
     @contextmanager
     def _recording_failure(self, job: Job) -> Iterator[None]:
@@ -173,3 +173,4 @@ class Worker:
                     self._lost = job.id
         if self._takes_jobs and running is None:
             leases.fail_orphaned_jobs(self._engine)
+            clearing.drop_deleted(self._engine)

@@ -1,6 +1,7 @@
 """`hashkin serve` and `hashkin worker`."""
 
 import os
+import resource
 import signal
 import sys
 import threading
@@ -16,6 +17,8 @@ from hashkin.errors import InvalidInputError, UnavailableError
 
 if TYPE_CHECKING:
     from hashkin.settings import Settings
+
+_STOP_SECONDS = 10
 
 Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on.")]
 
@@ -47,7 +50,15 @@ def serve(
         # Damaged or newer data stops the start. A database that is down is waited for.
         with suppress(UnavailableError), engine.database.read():
             pass
+    _allow_more_open_files()
     server.run(settings, host, port, workers, with_trainer=not no_trainer)
+
+
+def _allow_more_open_files() -> None:
+    """Each collection keeps three files open, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard), hard))
 
 
 def worker(
@@ -74,9 +85,11 @@ def worker(
 
 def _stop(*_: object) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the first short
+    signal.alarm(_STOP_SECONDS)  # handing the job back may hang on the database
     sys.exit(0)
 
 
 def _stop_when_input_closes() -> None:
     os.read(sys.stdin.fileno(), 1)
+    signal.alarm(_STOP_SECONDS)  # the handler must wait for a long call into C; the alarm does not
     os.kill(os.getpid(), signal.SIGTERM)

@@ -8,12 +8,15 @@ from scipy.sparse import csr_array
 from sqlalchemy import Connection
 
 from hashkin.arrays import Floats
-from hashkin.index import Changes
+from hashkin.errors import NotFoundError
+from hashkin.index import Changes, Index
 from hashkin.model import Encoding, Model
 from hashkin.store import history, slots
 from hashkin.store.collections import Collection
 from hashkin.store.history import Written
 from hashkin.store.items import NO_LABELS
+
+_CHANGES_COMPARED = 256
 
 
 def changes_since(
@@ -38,6 +41,30 @@ def changes_since(
             labels=None if model is None else _memberships(model, rows),
             removed=np.array(removed, np.int64),
         )
+
+
+def agrees_with_history(
+    connection: Connection, collection: Collection, counter: int, version: int | None, index: Index
+) -> bool:
+    """Whether an index that claims to reach `counter` has the last changes before it.
+
+    A database put back from a copy or a dump keeps its epoch, and then counts over the same values.
+    """
+    stretch = range(max(0, counter - _CHANGES_COMPARED), counter + 1)
+    removed = history.removed(connection, collection.id, stretch)
+    if removed and np.isin(removed, index.keys()).any():
+        return False
+    rows = history.written(connection, collection.id, version, stretch)
+    keys = np.array([row.key for row in rows], np.int64)
+    try:
+        vectors, codes = index.vectors_of(keys), index.encoding_of(keys).codes
+    except NotFoundError:
+        return False
+    return all(
+        row.vector == vector.tobytes()
+        and (row.record is None or row.record.startswith(code.tobytes()))
+        for row, vector, code in zip(rows, vectors, codes, strict=True)
+    )
 
 
 def _encoding(model: Model, rows: Sequence[Written], vectors: Floats) -> Encoding:

@@ -52,8 +52,7 @@ class Engine:
     def replica(self, name: str) -> Replica:
         if (replica := self.replicas.get(name)) is not None:
             return replica
-        due = self.settings.compact_after
-        replica = Replica(self.database, self.index_root, self.require(name), due)
+        replica = Replica(self.database, self.index_root, self.require(name), self.settings)
         return self.replicas.setdefault(name, replica)
 
     @contextmanager

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from hashkin.arrays import Metric
-from hashkin.engine import checks, upkeep, writing
+from hashkin.engine import checks, clearing, writing
 from hashkin.engine.core import Engine
 from hashkin.errors import ConflictError, HashkinError, InvalidInputError
 from hashkin.items import ItemBatch
@@ -78,8 +78,9 @@ def _importing(
         # If this fails too, the first error is the one to report, and upkeep clears up later.
         with suppress(HashkinError, OSError):
             with engine.database.write() as connection:
+                collections.again(connection, collection, lock=True)
                 staging.end(connection, task.id)
-            upkeep.clear_leftovers(engine, collection.id)
+            clearing.clear_leftovers(engine, collection.id)
 
 
 class _Import:
@@ -98,7 +99,7 @@ class _Import:
     @contextmanager
     def _locked(self) -> Iterator[tuple[Connection, Collection]]:
         with self._engine.database.write() as connection:
-            collection = collections.with_id(connection, self._collection.id, lock=True)
+            collection = collections.again(connection, self._collection, lock=True)
             deleted = collection.name is None and not self.is_new
             if deleted or not staging.renew(connection, self.id):
                 raise ConflictError("the import stalled, or its collection was deleted meanwhile")
@@ -129,7 +130,7 @@ class _Import:
         self.staged += len(batch)
 
     def report(self, connection: Connection, prune: bool) -> ImportReport:
-        collection = collections.with_id(connection, self._collection.id)
+        collection = collections.again(connection, self._collection)
         updated = staging.count_existing(connection, self.id, collection.id)
         deleted = collection.item_count - updated if prune else 0
         return ImportReport(self.staged - updated, updated, deleted, self.is_new)

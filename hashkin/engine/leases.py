@@ -4,12 +4,15 @@ A worker renews a lease in the database, which works across machines but takes i
 out. It also holds a file lock, by which a process on the same machine can tell at once.
 """
 
+import time
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from hashkin.engine.core import Engine
 from hashkin.store import jobs
+
+_LONG_WAIT_SECONDS = 1.0
 
 
 def _lock_folder(engine: Engine) -> Path:
@@ -29,10 +32,13 @@ def fail_orphaned_jobs(engine: Engine) -> None:
     # A worker takes its lock before its lease, so a leaseholder's free lock means its death.
     dead = [worker for worker in workers if _is_abandoned(_lock_folder(engine) / worker)]
     if dead or any_orphaned:
+        asked = time.monotonic()
         with engine.database.write() as connection:
             for worker in dead:
                 jobs.end_lease(connection, worker)
-            jobs.fail_orphans(connection)
+            # A long transaction that held up this one has held up renewals too.
+            if dead or time.monotonic() - asked < _LONG_WAIT_SECONDS:
+                jobs.fail_orphans(connection)
     for worker in dead:
         (_lock_folder(engine) / worker).unlink(missing_ok=True)
 

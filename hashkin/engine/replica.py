@@ -2,19 +2,23 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from filelock import Timeout
 from sqlalchemy import Connection
 
 from hashkin.engine.changes import changes_since
-from hashkin.engine.filing import Filing, empty_index
+from hashkin.engine.filing import Filing, check_count, empty_index, log_rebuilding
 from hashkin.engine.view import Snapshot, View
-from hashkin.errors import NotFoundError
+from hashkin.engine.watching import FileWatch
+from hashkin.errors import DamagedFileError, NotFoundError
 from hashkin.model import Model
+from hashkin.settings import Settings
 from hashkin.store import collections, models
 from hashkin.store.collections import Collection
 from hashkin.store.database import Database
@@ -24,68 +28,135 @@ logger = logging.getLogger(__name__)
 _TAIL_BYTES = 48 << 20
 # Up to here a query waits for a new model's file. Past it, the old model answers meanwhile.
 _ITEMS_FILED_WHILE_WAITING = 20_000
+# A file just written can be overtaken by a compaction or a switch before it is opened.
+_TRIES_AT_A_FILE = 3
 
 
 class ReplacedError(NotFoundError):
     """The collection has been deleted, and its name may now be another's."""
 
 
-class _Start(NamedTuple):
+class _Held(NamedTuple):
     view: View
     counter: int
     """How far the view's index reaches."""
+    files: FileWatch
 
 
 class Replica:
     def __init__(
-        self, database: Database, root: Path, collection: Collection, compact_after: int
+        self, database: Database, root: Path, collection: Collection, settings: Settings
     ) -> None:
         self.name = collection.name or ""
         self.epoch = collection.epoch
-        self.filing = Filing(database, root, collection)
-        self.view: View | None = None
-        """The latest view, which the database may have left behind."""
+        self._filing = Filing(database, root, collection)
         self._database = database
-        self._compact_after = compact_after
+        self._settings = settings
+        self._held: _Held | None = None
         self._advancing = threading.Lock()
+        self._verified = False
+        self._level_at = time.monotonic()
+        self._no_writing_until = 0.0
 
-    def tail_limit(self, collection: Collection) -> int:
-        """How many changes are held in memory before a query waits for compaction."""
-        return min(6 * self._compact_after, _TAIL_BYTES // (4 * (collection.dimensions or 1)))
-
-    def compaction_due(self, collection: Collection) -> int:
-        """How many changes are left out of the file before it is rewritten in the background."""
-        wanted = max(self._compact_after, collection.item_count // 50)
-        return min(wanted, self.tail_limit(collection) // 2)
+    @property
+    def view(self) -> View | None:
+        """The latest view, which the database may have left behind."""
+        held = self._intact()
+        return None if held is None else held.view
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
         """The collection as of now, with every write acknowledged so far."""
-        with ExitStack() as transaction:
-            snapshot = self._catch_up(transaction, regardless=False)
-            if snapshot is None:
-                transaction.close()
-                self._refresh_file()
-                snapshot = self._catch_up(transaction, regardless=True)
-            assert snapshot is not None
-            yield snapshot
+        for tried in range(_TRIES_AT_A_FILE + 1):
+            with ExitStack() as transaction:
+                if snapshot := self._catch_up(transaction, regardless=tried == _TRIES_AT_A_FILE):
+                    yield snapshot
+                    return
+            self._refresh_file(self._settings.compact_after, wait=True)
 
-    def forget(self) -> None:
-        with self._advancing:
-            self.view = None
+    def maintain(self, collection: Collection) -> None:
+        """Compact if it is due, take up a newer file, and check it. Queries go on meanwhile."""
+        version = collection.active_model
+        filed = self._filing.filed_counter(version)
+        backlog = self._backlog_allowed(collection, filed)
+        if filed is None or collection.counter - filed > backlog:
+            self._refresh_file(backlog, wait=False)
+            filed = self._filing.filed_counter(version)
+        if filed is not None and not self._rests_on(version, filed) and not self._adopt_file():
+            self._refresh_file(backlog, wait=False)
+            self._adopt_file()
+        self._verify_vectors()
 
-    def adopt_file(self) -> None:
-        """Swap the tail for the file, if another has compacted or filed the active model."""
-        with self._advancing, self._database.read() as connection:
-            collection = self._own_row(connection)
-            if (start := self._from_file(connection, collection)) is not None:
-                self.view = self._applied(connection, collection, *start)
+    def _tail_limit(self, collection: Collection) -> int:
+        """How many changes are held in memory before a query waits for compaction."""
+        fitting = _TAIL_BYTES // (4 * (collection.dimensions or 1))
+        return min(6 * self._settings.compact_after, fitting)
 
-    def _refresh_file(self) -> None:
+    def _backlog_allowed(self, collection: Collection, filed: int | None) -> int:
+        """How many changes may be left out of the file."""
+        if filed == collection.counter:
+            self._level_at = time.monotonic()
+        # Another replica may prune tombstones, and a file that lacks them must be built anew.
+        if time.monotonic() - self._level_at > self._settings.history_seconds / 2:
+            return 0
+        wanted = max(self._settings.compact_after, collection.item_count // 50)
+        return min(wanted, self._tail_limit(collection) // 2)
+
+    def _refresh_file(self, backlog: int, *, wait: bool) -> None:
+        if (started := time.monotonic()) < self._no_writing_until:
+            return
         try:
-            self.filing.refresh(self._compact_after)
+            self._filing.refresh(backlog, wait=wait)
+        except Timeout:
+            raise
         except OSError as error:
             logger.error("the index file could not be written, so it is kept in memory: %s", error)
+            self._no_writing_until = started + max(5, 10 * (time.monotonic() - started))
+        else:
+            if not backlog:
+                self._level_at = started
+
+    def _intact(self) -> _Held | None:
+        held = self._held
+        if held is not None and held.files.any_altered():
+            self._verified = False
+            return None
+        return held
+
+    def _rests_on(self, version: int | None, filed: int) -> bool:
+        held = self._intact()
+        if held is None or held.files.any_replaced():
+            return False
+        return (held.view.version, held.view.filed_counter) == (version, filed)
+
+    def _adopt_file(self) -> bool:
+        """Swap the tail for the file. False if the file is of no use."""
+        with self._database.read() as connection:
+            filed = self._from_file(connection, self._own_row(connection))
+        if filed is None:
+            return False
+        with self._advancing, self._database.read() as connection:
+            collection = self._own_row(connection)
+            is_near = collection.counter <= filed.counter + self._tail_limit(collection)
+            return (
+                is_near
+                and _fits(filed, collection)
+                and filed.view.version == collection.active_model
+                and self._advance(connection, collection, filed) is not None
+            )
+
+    def _verify_vectors(self) -> None:
+        """A large vector file is not read when it is opened, so its checksums are checked here."""
+        if (view := self.view) is None or self._verified:
+            return
+        try:
+            self._filing.folder.verify(view.index)
+            self._verified = True
+        except DamagedFileError as error:
+            log_rebuilding(error)
+            self._filing.discard()
+            with self._advancing:
+                self._held = None
 
     def _catch_up(self, transaction: ExitStack, *, regardless: bool) -> Snapshot | None:
         """None if the file should be written first, unless told to go on regardless."""
@@ -94,10 +165,33 @@ class Replica:
         with self._advancing:
             collection = self._own_row(connection)
             start = self._start(connection, collection, regardless)
-            if start is None:
-                return None
-            self.view = self._applied(connection, collection, *start)
-            return Snapshot(connection, self.view)
+            view = start and self._advance(connection, collection, start)
+            if regardless and not view:
+                view = self._advance(
+                    connection, collection, self._from_nothing(connection, collection)
+                )
+        if regardless and not view:
+            raise DamagedFileError("the database's count of items is wrong: restore a backup")
+        return Snapshot(connection, view) if view else None
+
+    def _advance(self, connection: Connection, collection: Collection, start: _Held) -> View | None:
+        """Apply the database's changes. None if that shows the start to be of another history."""
+        view, index = start.view, start.view.index
+        for changes in changes_since(
+            connection, collection, start.counter, view.version, index.model
+        ):
+            index = index.changed(changes)
+        try:
+            check_count(index, collection)
+        except DamagedFileError as error:
+            log_rebuilding(error)
+            self._held = None
+            with suppress(OSError):
+                self._filing.discard()
+            return None
+        view = replace(view, index=index, collection=collection)
+        self._held = _Held(view, collection.counter, start.files)
+        return view
 
     def _own_row(self, connection: Connection) -> Collection:
         collection = collections.find(connection, self.name)
@@ -107,59 +201,48 @@ class Replica:
 
     def _start(
         self, connection: Connection, collection: Collection, regardless: bool
-    ) -> _Start | None:
+    ) -> _Held | None:
         """The best place from which to apply the database's changes."""
-        limit = self.tail_limit(collection)
-        kept = self._from_memory(collection)
+        limit = self._tail_limit(collection)
+        kept = self._intact()
+        kept = kept if kept and _fits(kept, collection) else None
         current = kept if kept and kept.view.version == collection.active_model else None
         if current and collection.counter <= max(
             current.counter, current.view.filed_counter + limit
         ):
             return current
-        filed = self._from_file(connection, collection)
-        if filed and collection.counter <= filed.counter + limit:
-            return filed
+        filed = None
+        counter = self._filing.filed_counter(collection.active_model)
+        if counter is not None and (
+            collection.counter <= counter + limit or (regardless and not current)
+        ):
+            filed = self._from_file(connection, collection)
         trailing = kept and not current and collection.item_count > _ITEMS_FILED_WHILE_WAITING
-        if kept and trailing and collection.counter <= kept.counter + limit:
+        if not filed and kept and trailing and collection.counter <= kept.counter + limit:
             return kept
-        if not regardless:
-            return None
-        starts = [start for start in (filed, current) if start is not None]
-        latest = max(starts, key=lambda start: start.counter, default=None)
-        return latest or self._from_nothing(connection, collection)
+        return filed or (current if regardless else None)
 
-    def _from_memory(self, collection: Collection) -> _Start | None:
-        view = self.view
-        if view is None or view.collection.dimensions != collection.dimensions:
-            return None
-        counter = view.collection.counter
-        leads_here = collection.pruned_through <= counter <= collection.counter
-        return _Start(view, counter) if leads_here else None
-
-    def _from_file(self, connection: Connection, collection: Collection) -> _Start | None:
-        version = collection.active_model
-        if self.filing.filed_counter(version) is None:
-            return None
-        opened = self.filing.open(collection, version, self._model(connection, collection))
-        if opened is None:
+    def _from_file(self, connection: Connection, collection: Collection) -> _Held | None:
+        version, files = collection.active_model, FileWatch(self._filing.folder.path)
+        model = self._model(connection, collection)
+        if (opened := self._filing.open(connection, collection, version, model)) is None:
             return None
         index, counter = opened
-        return _Start(View(index, version, collection, counter), counter)
+        return _Held(View(index, version, collection, counter), counter, files)
 
-    def _from_nothing(self, connection: Connection, collection: Collection) -> _Start:
+    def _from_nothing(self, connection: Connection, collection: Collection) -> _Held:
         index = empty_index(collection, self._model(connection, collection))
-        return _Start(View(index, collection.active_model, collection, 0), 0)
+        view = View(index, collection.active_model, collection, 0)
+        return _Held(view, 0, FileWatch(self._filing.folder.path))
 
     def _model(self, connection: Connection, collection: Collection) -> Model | None:
         if collection.active_model is None:
             return None
-        if self.view is not None and self.view.version == collection.active_model:
-            return self.view.index.model
+        if (held := self._held) is not None and held.view.version == collection.active_model:
+            return held.view.index.model
         return models.load(connection, collection.id, collection.active_model)
 
-    @staticmethod
-    def _applied(connection: Connection, collection: Collection, view: View, counter: int) -> View:
-        index = view.index
-        for changes in changes_since(connection, collection, counter, view.version, index.model):
-            index = index.changed(changes)
-        return replace(view, index=index, collection=collection)
+
+def _fits(held: _Held, collection: Collection) -> bool:
+    same_length = held.view.collection.dimensions == collection.dimensions
+    return same_length and collection.leads_on_from(held.counter)

@@ -1,11 +1,15 @@
-"""Backups: one snapshot of every collection, as a SQLite file, from and into either database."""
+"""Backups: one snapshot of every collection, from and into either database.
 
+A backup is a SQLite file followed by a seal: a magic string and the SHA-256 of all before it.
+"""
+
+import hashlib
 import os
 import shutil
-import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from typing import BinaryIO
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, text, tuple_, update
 
@@ -14,6 +18,9 @@ from hashkin.progress import Progress, silent
 from hashkin.store import collections, schema
 from hashkin.store.database import Database
 from hashkin.store.sql import insert_rows
+
+_MAGIC = b"HASHKINB"
+_SEAL_BYTES = len(_MAGIC) + hashlib.sha256().digest_size
 
 # With how many rows to copy at once. Jobs and tombstones mean nothing in another history.
 _COPIED = {
@@ -33,6 +40,8 @@ def back_up(database: Database, path: Path, progress: Progress = silent) -> None
     """Write the file whole or not at all. Writers are not held up."""
     if path.exists():
         raise ConflictError(f"{path} exists: a backup never overwrites a file")
+    if not path.parent.is_dir():
+        raise InvalidInputError(f"there is no folder {path.parent}")
     with tempfile.TemporaryDirectory(prefix=".hashkin-backup-", dir=path.parent) as scratch:
         draft = Path(scratch, "backup.db")
         with closing(Database.in_file(draft)) as backup:
@@ -42,16 +51,23 @@ def back_up(database: Database, path: Path, progress: Progress = silent) -> None
                 connection.exec_driver_sql("PRAGMA journal_mode = DELETE")
             with database.read() as source, backup.write() as target:
                 _copy(source, target, progress)
+        progress("sealing", 1)
+        _seal(draft)
         draft.replace(path)
     _sync_folder(path.parent)
 
 
 def restore(database: Database, path: Path, scratch_in: Path, progress: Progress = silent) -> None:
     """Fill an empty database from a backup, in one transaction."""
-    _check_backup(path)
+    if not path.is_file():
+        raise InvalidInputError(f"there is no file {path}")
+    with database.read() as connection:
+        _refuse_data(connection)  # before a large file is copied in vain
     with tempfile.TemporaryDirectory(prefix="restore-", dir=scratch_in) as scratch:
         # An older backup is migrated as it is opened, and the user's file must stay as it is.
         copy = Path(shutil.copyfile(path, Path(scratch, "backup.db")))
+        if not _unseal(copy):
+            raise DamagedFileError(f"{path} is damaged, cut short or not a hashkin backup")
         with (
             closing(Database.in_file(copy)) as backup,
             backup.read() as source,
@@ -62,26 +78,38 @@ def restore(database: Database, path: Path, scratch_in: Path, progress: Progress
             _start_new_history(target)
 
 
-def _check_backup(path: Path) -> None:
-    if not path.is_file():
-        raise InvalidInputError(f"there is no file {path}")
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as backup:
-            backup.execute("SELECT version_num FROM hashkin_version")
-            (verdict,) = backup.execute("PRAGMA quick_check(1)").fetchone()
-    except sqlite3.DatabaseError as error:
-        verdict = str(error)
-    if verdict != "ok":
-        raise DamagedFileError(f"{path} is damaged or not a hashkin backup: {verdict}")
+def _seal(path: Path) -> None:
+    with path.open("r+b") as file:
+        file.write(_seal_of(file))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _unseal(path: Path) -> bool:
+    """Take the seal off. False if it does not fit the rest."""
+    with path.open("r+b") as file:
+        length = file.seek(max(0, path.stat().st_size - _SEAL_BYTES))
+        seal = file.read()
+        file.truncate(length)
+        return seal.startswith(_MAGIC) and seal == _seal_of(file)
+
+
+def _seal_of(file: BinaryIO) -> bytes:
+    file.seek(0)
+    return _MAGIC + hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+
+
+def _refuse_data(target: Connection) -> None:
+    if names := [c.name for c in collections.every(target) if c.name is not None]:
+        raise ConflictError(
+            f"the target already has the collection {names[0]!r}: restore needs an empty one"
+        )
 
 
 def _claim_empty(target: Connection) -> None:
     if target.dialect.name == "postgresql":
         target.execute(text("LOCK TABLE collections IN EXCLUSIVE MODE"))
-    if names := [c.name for c in collections.every(target) if c.name is not None]:
-        raise ConflictError(
-            f"the target already has the collection {names[0]!r}: restore needs an empty one"
-        )
+    _refuse_data(target)
     for table in (*_COPIED, schema.tombstones, schema.jobs):
         target.execute(delete(table))
 

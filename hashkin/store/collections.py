@@ -45,6 +45,10 @@ class Collection:
     def owns(self, slot: ColumnElement[int]) -> ColumnElement[bool]:
         return slot.between(self.first_slot, self.first_slot + (1 << _KEY_BITS) - 1)
 
+    def leads_on_from(self, counter: int) -> bool:
+        """Whether every change since this value of the counter is still on record."""
+        return self.pruned_through <= counter <= self.counter
+
     def reserve_slots(self, count: int) -> range:
         start = self.first_slot + self.next_key
         self.next_key += count
@@ -92,8 +96,20 @@ def require(connection: Connection, name: str, *, lock: bool = False) -> Collect
 def with_id(connection: Connection, collection_id: int, *, lock: bool = False) -> Collection:
     rows = (_LOCK_BY_ID if lock else _BY_ID)(connection, id=collection_id)
     if not rows:
-        raise NotFoundError("the collection has been deleted", code="collection_not_found")
+        raise _deleted()
     return Collection(*rows[0])
+
+
+def again(connection: Connection, earlier: Collection, *, lock: bool = False) -> Collection:
+    """The present row of a collection read earlier. A restore may give its id to another."""
+    collection = with_id(connection, earlier.id, lock=lock)
+    if collection.epoch != earlier.epoch:
+        raise _deleted()
+    return collection
+
+
+def _deleted() -> NotFoundError:
+    return NotFoundError("the collection has been deleted", code="collection_not_found")
 
 
 def every(connection: Connection) -> list[Collection]:

@@ -3,10 +3,11 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -23,6 +24,11 @@ from hashkin.store.sql import Statement
 from hashkin.store.upgrade import upgrade
 
 _LOCK_WAIT_SECONDS = 60
+# A writer that freezes, or whose machine is lost, must let go before others give up on it.
+_BEGIN_WRITING = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; "
+    f"SET LOCAL idle_in_transaction_session_timeout = '{_LOCK_WAIT_SECONDS // 2}s'"
+)
 _SQLITE_PRAGMAS = (
     "page_size = 8192",
     "synchronous = FULL",
@@ -30,7 +36,7 @@ _SQLITE_PRAGMAS = (
     f"journal_size_limit = {64 << 20}",
 )
 _POSTGRESQL_DEFAULTS = {
-    "connect_timeout": "2",
+    "connect_timeout": "3",
     "tcp_user_timeout": "4000",
     "keepalives_idle": "2",
     "keepalives_interval": "1",
@@ -49,6 +55,8 @@ class Database:
         self._driver_error: type[Exception] = self._engine.dialect.loaded_dbapi.Error
         self._upgraded = False
         self._upgrading = threading.Lock()
+        self._turnstile = FileLock(f"{url.database}.turn") if self.is_local else None
+        self._closing = ExitStack()
 
     @staticmethod
     def of(settings: Settings) -> "Database":
@@ -72,7 +80,16 @@ class Database:
         return Database(URL.create("sqlite", database=str(path.absolute())))
 
     def close(self) -> None:
+        self._closing.close()
         self._engine.dispose()
+
+    def fail_fast(self) -> None:
+        """From now on, raise within seconds if the server freezes. Batch work would rather wait."""
+        if not self.is_local:
+            from hashkin.store.watchdog import Watchdog
+
+            self._engine.dispose()
+            self._closing.callback(Watchdog(self._engine).stop)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -84,10 +101,28 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is durable once the block ends, and undone if it raises."""
-        begin = "BEGIN IMMEDIATE" if self.is_local else "BEGIN ISOLATION LEVEL READ COMMITTED"
-        with self._translating(), self._begin(begin) as connection:
+        begin = "BEGIN IMMEDIATE" if self.is_local else _BEGIN_WRITING
+        with self._translating(), ExitStack() as transaction:
+            with self._in_turn():
+                connection = transaction.enter_context(self._begin(begin))
             yield connection
             connection.connection.commit()
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[None]:
+        """SQLite's waiters poll, so back-to-back transactions would starve them.
+
+        Whoever is next holds this lock while waiting, and the present writer must queue for it.
+        """
+        with ExitStack() as turn:
+            try:
+                if self._turnstile is not None:
+                    turn.enter_context(self._turnstile.acquire(_LOCK_WAIT_SECONDS, 0.002))
+            except Timeout:
+                raise UnavailableError("the database is not available: it is locked") from None
+            except OSError:
+                pass  # no room for the lock's file, say; SQLite will tell what is wrong
+            yield
 
     def peek(self, statement: Statement, **values: Any) -> list[Any]:
         """The rows of one statement, which is a snapshot by itself, in one round trip."""
@@ -201,7 +236,11 @@ def _postgresql_meaning(error: BaseException | None) -> HashkinError | None:
     summary = str(error).partition("\n")[0]
     if isinstance(error, psycopg.errors.DiskFull):
         return StorageFullError("the database's disk is full")
-    refusals = (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.InsufficientPrivilege)
+    refusals = (
+        psycopg.errors.IdleInTransactionSessionTimeout,
+        psycopg.errors.InsufficientPrivilege,
+        psycopg.errors.ReadOnlySqlTransaction,
+    )
     if isinstance(error, (psycopg.OperationalError, *refusals)):
         return UnavailableError(f"the database is not available: {summary}")
     return None

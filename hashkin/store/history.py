@@ -70,7 +70,9 @@ def prunable(connection: Connection, collection_id: int, through: int, before: f
     return connection.scalar(newest) or 0
 
 
-def prune(connection: Connection, collection: Collection, through: int) -> None:
+def prune_some(connection: Connection, collection: Collection, through: int, before: float) -> bool:
+    """Remove a part of the tombstones that are past both limits. False once none is left."""
+    reached = prunable(connection, collection.id, through, before)
+    collection.pruned_through = max(collection.pruned_through, reached)
     own = tombstones.c.collection == collection.id
-    delete_some(connection, tombstones, own, tombstones.c.changed <= through)
-    collection.pruned_through = max(collection.pruned_through, through)
+    return delete_some(connection, tombstones, own, tombstones.c.changed <= reached)

@@ -77,13 +77,18 @@ def open_job(connection: Connection, collection_id: int) -> Job | None:
     return next(iter(_where(connection, jobs.c.collection == collection_id, _is_open)), None)
 
 
-def any_queued(connection: Connection) -> bool:
-    return bool(_where(connection, jobs.c.state == "queued"))
+def _awaits(worker: str) -> ColumnElement[bool]:
+    # An idle worker has a running job if the connection broke as its claim was committed.
+    return (jobs.c.state == "queued") | ((jobs.c.state == "running") & (jobs.c.worker == worker))
+
+
+def any_waiting(connection: Connection, worker: str) -> bool:
+    return bool(_where(connection, _awaits(worker)))
 
 
 def claim(connection: Connection, worker: str) -> Job | None:
-    """Start the oldest queued job."""
-    oldest = select(jobs.c.id).where(jobs.c.state == "queued").order_by(jobs.c.created_at)
+    """Start the oldest waiting job."""
+    oldest = select(jobs.c.id).where(_awaits(worker)).order_by(jobs.c.created_at)
     job_id = connection.scalar(oldest.limit(1).with_for_update(skip_locked=True))
     started = update(jobs).where(jobs.c.id == job_id).values(state="running", worker=worker)
     row = connection.execute(started.returning(jobs)).first()

@@ -84,6 +84,7 @@ def take(connection: Connection, import_id: int) -> list[Incoming]:
 
 def discard_some(connection: Connection, collection: Collection, import_id: int) -> bool:
     """Remove a part of what an ended import has left. False once nothing is left."""
+    end(connection, import_id)  # or a late renewal could publish what remains
     if rows := take(connection, import_id):
         slots.free(connection, collection, [row.slot for row in rows])
     else:
