@@ -1,0 +1,178 @@
+"""From what callers hold (NumPy arrays, table columns, files) to what the API takes.
+
+All of a write is checked before any of it is sent, so that a bad row stores nothing.
+"""
+
+import base64
+import json
+from collections.abc import Iterable, Mapping
+from datetime import date
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hashkin.errors import InvalidInputError
+from hashkin.files.values import id_from, labels_from
+from hashkin.items import Metadata, check_vectors, checked_metadata
+
+Name: TypeAlias = str | int | np.integer[Any]
+Labels: TypeAlias = Name | Iterable[Name] | None
+Object: TypeAlias = Mapping[str, Any]
+Image: TypeAlias = str | PathLike[str] | bytes
+
+_ROWS_AT_ONCE = 1_000
+
+
+def name_of(value: Name, where: str) -> str:
+    return id_from(_plain(value), where)
+
+
+def in_path(value: Name, where: str) -> str:
+    return quote(name_of(value, where), safe="")
+
+
+def id_list(ids: Iterable[Name]) -> list[str]:
+    return [name_of(value, f"ids[{row}]") for row, value in enumerate(as_list(ids, "ids"))]
+
+
+def as_list(column: object, name: str) -> list[Any]:
+    """A string is refused rather than read letter by letter."""
+    if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
+        raise InvalidInputError(f"{name} must be a list, not one {type(column).__name__}")
+    return list(column)
+
+
+def matrix(vectors: ArrayLike) -> NDArray[Any]:
+    """(n, d) finite numbers. An array is not copied, so it may be a file larger than memory."""
+    rows = _numbers(vectors, "vectors")
+    if rows.shape == (0,):
+        return rows.reshape(0, 1)
+    if rows.ndim != 2 or not rows.shape[1]:
+        raise InvalidInputError(f"vectors must have the shape (n, d), not {rows.shape}")
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        _check_finite(rows[start : start + _ROWS_AT_ONCE], "vectors[{}]", start)
+    return rows
+
+
+def one_vector(vector: ArrayLike) -> str:
+    row = _numbers(vector, "vector")
+    if row.shape not in ((row.size,), (1, row.size)) or not row.size:
+        raise InvalidInputError(
+            f"vector must have the shape (d,), not {row.shape}; query_batch takes several"
+        )
+    _check_finite(row.reshape(1, -1), "vector")
+    return packed(row)
+
+
+def _check_finite(rows: NDArray[Any], place: str, start: int = 0) -> None:
+    with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite, and is refused
+        check_vectors(rows.astype(np.float32), "l2", lambda row: place.format(start + row))
+
+
+def packed(vector: NDArray[Any]) -> str:
+    return base64.b64encode(vector.astype("<f4").tobytes()).decode()
+
+
+def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InvalidInputError(f"{name} has rows of different lengths") from error
+    if array.dtype.kind not in "fiu":
+        message = f"{name} must hold real numbers, not {array.dtype.name}"
+        raise InvalidInputError(message, code="invalid_vector")
+    return array
+
+
+def entries(
+    ids: Iterable[Name], labels: Iterable[Labels] | None, metadata: Iterable[Object | None] | None
+) -> list[dict[str, Any]]:
+    """The items of a write, without their vectors, from columns of one length."""
+    names = id_list(ids)
+    first_rows: dict[str, int] = {}
+    for row, name in enumerate(names):
+        if (first := first_rows.setdefault(name, row)) != row:
+            raise InvalidInputError(f"ids[{row}] repeats ids[{first}]", code="duplicate_id")
+    rows = zip(
+        names,
+        _column(_without_flags(labels), "labels", len(names)),
+        _column(metadata, "metadata", len(names)),
+        strict=True,
+    )
+    return [
+        {"id": name} | edit(own_labels, own_metadata, f"[{row}]")
+        for row, (name, own_labels, own_metadata) in enumerate(rows)
+    ]
+
+
+def edit(labels: Labels, metadata: Object | None, place: str = "") -> dict[str, Any]:
+    """Only the fields that are given, since the service keeps the others."""
+    fields: dict[str, Any] = {}
+    if (named := labels_from(_plain(labels), f"labels{place}")) is not None:
+        fields["labels"] = named
+    if metadata is not None:
+        fields["metadata"] = json_object(metadata, f"metadata{place}")
+    return fields
+
+
+def check_length(column: list[Any] | NDArray[Any], name: str, length: int) -> None:
+    if len(column) != length:
+        raise InvalidInputError(f"there are {length} ids but {len(column)} entries in {name}")
+
+
+def _column(values: object, name: str, length: int) -> list[Any]:
+    column = [None] * length if values is None else as_list(values, name)
+    check_length(column, name, length)
+    return column
+
+
+def _without_flags(labels: object) -> object:
+    """As in an .npz file, a 0/1 matrix gives each item the numbers of the columns that hold 1."""
+    if not isinstance(labels, np.ndarray) or labels.dtype.kind not in "bfiu":
+        return labels
+    if labels.ndim != 2 or labels.shape[1] == 1:
+        return labels
+    if not np.isin(labels, (0, 1)).all():
+        raise InvalidInputError("a matrix of labels may hold only 0 and 1; lists may hold others")
+    return [np.flatnonzero(flags).tolist() or None for flags in labels]
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
+        return [_plain(part) for part in value]
+    return value
+
+
+def json_object(value: Object, where: str) -> Metadata:
+    """Plain JSON: NumPy values become numbers and lists, and dates ISO text."""
+    try:
+        plain = json.loads(json.dumps(value, default=_as_json))
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"{where} is not JSON: {error}") from error
+    return checked_metadata(plain, where)
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, np.generic | np.ndarray):
+        return (value.astype(str) if value.dtype.kind == "M" else value).tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def file_name(image: Image) -> str:
+    if isinstance(image, bytes):
+        raise InvalidInputError("images given as bytes need ids")
+    return Path(image).name
+
+
+def contents(image: Image) -> bytes:
+    return image if isinstance(image, bytes) else Path(image).read_bytes()
