@@ -1,32 +1,35 @@
-"""Runs the application in uvicorn, with a trainer process beside it."""
+"""Runs the application in uvicorn workers, with a trainer process beside them.
+
+This process only restarts the others. Even one worker needs that, since a fault in a mapped file
+ends a process outright. On Linux the workers are forked, so they start at once and share memory.
+"""
 
 import gc
+import importlib
 import logging
 import multiprocessing
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+import time
+from contextlib import ExitStack, suppress
+from multiprocessing.process import BaseProcess
 
 import uvicorn
 from threadpoolctl import threadpool_limits
-from uvicorn.supervisors import Multiprocess
 
 from hashkin.logs import log_as_json
 from hashkin.settings import Settings, load_settings
 
-if TYPE_CHECKING:
-    from fastapi import FastAPI
-
 logger = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 20
-_HUNG_SECONDS = 60
+_LOOK_SECONDS = 0.25
+_Process = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn").Process  # type: ignore[attr-defined]
 
 
 def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bool) -> None:
@@ -36,12 +39,80 @@ def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bo
     os.environ["HASHKIN_DATA"] = str(settings.data)
     if settings.database_url is not None:
         os.environ["HASHKIN_DATABASE_URL"] = settings.database_url.get_secret_value()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    with ExitStack() as stack:
+        if workers > 1:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hashkin-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        # Not at the top, because prometheus_client decides where to count when it is imported.
+        importlib.import_module(".app", __package__)
+        gc.freeze()
+        family = _Family(_listener(host, port))
+        stack.callback(family.stop)
+        while True:
+            family.keep_workers(workers)
+            if with_trainer:
+                family.keep_trainer()
+            time.sleep(_LOOK_SECONDS)
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    kind, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    listener = socket.create_server((host, port), family=kind, backlog=2048)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    logger.info("listening on http://%s:%d", shown, listener.getsockname()[1])
+    return listener
+
+
+class _Family:
+    def __init__(self, listener: socket.socket) -> None:
+        self._listener = listener
+        self._workers: list[BaseProcess] = []
+        self._trainer: subprocess.Popen[bytes] | None = None
+
+    def keep_workers(self, count: int) -> None:
+        for dead in [worker for worker in self._workers if not worker.is_alive()]:
+            logger.warning("a worker ended with status %s; starting another", dead.exitcode)
+            self._workers.remove(dead)
+        while len(self._workers) < count:
+            worker = _Process(target=_serve, args=[self._listener])
+            worker.start()
+            self._workers.append(worker)
+
+    def keep_trainer(self) -> None:
+        if self._trainer is not None:
+            if (status := self._trainer.poll()) is None:
+                return
+            logger.warning("the trainer ended with status %s; starting another", status)
+        # It stops when its input closes, so it is never orphaned.
+        command = [sys.executable, "-P", "-m", "hashkin", "worker", "--beside-server"]
+        self._trainer = subprocess.Popen(command, stdin=subprocess.PIPE)
+
+    def stop(self) -> None:
+        self._listener.close()
+        if self._trainer is not None:
+            self._trainer.terminate()
+        for worker in self._workers:
+            worker.terminate()
+        for worker in self._workers:
+            worker.join(_GRACE_SECONDS + 10)
+            worker.kill()
+        if self._trainer is not None:
+            with suppress(subprocess.TimeoutExpired):
+                self._trainer.communicate(timeout=_GRACE_SECONDS)
+            self._trainer.kill()
+
+
+def _serve(listener: socket.socket) -> None:
+    from .app import create_app
+
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    settings = load_settings()
+    log_as_json(settings.log_level)
+    threadpool_limits(1)  # requests and workers are the parallelism
     config = uvicorn.Config(
-        f"{__name__}:worker_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
+        create_app(settings),
         log_config=None,
         access_log=False,
         proxy_headers=False,
@@ -49,58 +120,13 @@ def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bo
         ws="none",
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_GRACE_SECONDS,
-        timeout_worker_healthcheck=_HUNG_SECONDS,
     )
-    with ExitStack() as stack:
-        # Even one worker is supervised: a fault in a mapped file ends its process outright.
-        supervisor = Multiprocess(config, [stack.enter_context(config.bind_socket())])
-        if workers > 1:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hashkin-metrics-"))
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
-        if with_trainer:
-            stack.enter_context(_trainer_beside())
-        supervisor.run()
-
-
-def worker_app() -> "FastAPI":
-    """Sets up one serving process."""
-    # prometheus_client decides where to count when it is imported.
-    from .app import create_app
-
-    settings = load_settings()
-    log_as_json(settings.log_level)
-    app = create_app(settings)
-    threadpool_limits(1)  # requests and workers are the parallelism
-    if (parent := multiprocessing.parent_process()) is not None:
-        threading.Thread(target=_stop_with, args=[parent], daemon=True).start()
     gc.freeze()
-    return app
+    uvicorn.Server(config).run([listener])
 
 
-def _stop_with(parent: multiprocessing.process.BaseProcess) -> None:
+def _stop_with_parent() -> None:
     """If the supervisor is killed, its workers must not hold the port against the next start."""
-    parent.join()
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
-@contextmanager
-def _trainer_beside() -> Iterator[None]:
-    """Keep one trainer running. It stops when its input closes, so it is never orphaned."""
-    command = [sys.executable, "-P", "-m", "hashkin", "worker", "--beside-server"]
-    stopping, (watched, held) = threading.Event(), os.pipe()
-
-    def supervise() -> None:
-        while True:
-            status = subprocess.call(command, stdin=watched)
-            if stopping.wait(1):
-                return
-            logger.warning("the trainer ended with status %s; starting another", status)
-
-    supervisor = threading.Thread(target=supervise, daemon=True)
-    supervisor.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        os.close(held)
-        supervisor.join(_GRACE_SECONDS)
+    if (parent := multiprocessing.parent_process()) is not None:
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
