@@ -42,4 +42,7 @@ def export(
                 progress("exporting", done / row.item_count)
 
         count = write_items(file, batches(), metric=row.metric, dimensions=row.dimensions)
-    report({"exported": count, "file": str(file)}, f"Wrote {count:,} items to {file}.", as_json)
+    summary = f"Wrote {count:,} items to {file}."
+    if row.embedder:
+        summary += f" To search them by photograph, import it with --model {row.embedder}."
+    report({"exported": count, "file": str(file), "embedder": row.embedder}, summary, as_json)

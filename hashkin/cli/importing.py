@@ -1,6 +1,8 @@
 """`hashkin import`."""
 
+import unicodedata
 import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from hashkin.arrays import Metric
+from hashkin.cli import file_options
 from hashkin.cli.options import Collection, Data, Database, Json, Ray
 from hashkin.cli.terminal import open_engine, progress_bar, report
 from hashkin.errors import InvalidInputError
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from hashkin.engine.loading import Load, Outcome
 
 _EXAMPLES = 5
+_PILLOW_PIXELS = 178_956_970
 
 
 def import_(
@@ -36,27 +40,15 @@ def import_(
     ] = False,
     prune: Annotated[bool, Option("--prune", help="Delete items that PATH lacks.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only report.")] = False,
-    vectors_key: Annotated[
-        str | None, Option(metavar="NAME", help="The array or column; or a,b or a:z or 'f*'.")
-    ] = None,
-    labels_key: Annotated[
-        str | None, Option(metavar="NAME", help="The array or column; '' for none.")
-    ] = None,
-    id_key: Annotated[
-        str | None, Option(metavar="NAME", help="The array or column; '' for none.")
-    ] = None,
-    transpose: Annotated[bool, Option("--transpose", help="Each item is a column.")] = False,
-    delimiter: Annotated[str | None, Option(metavar="CHAR", help="Between a CSV's cells.")] = None,
-    decimal: Annotated[str | None, Option(metavar="CHAR", help="A CSV's decimal mark.")] = None,
-    header: Annotated[
-        bool | None, Option("--header/--no-header", help="Whether a CSV names its columns.")
-    ] = None,
-    label_separator: Annotated[
-        str | None, Option(metavar="TEXT", help="Between several labels in one cell.")
-    ] = None,
-    encoding: Annotated[
-        str, Option(metavar="NAME", help="Of text files.", show_default="UTF-8")
-    ] = "utf-8-sig",
+    vectors_key: file_options.VectorsKey = None,
+    labels_key: file_options.LabelsKey = None,
+    id_key: file_options.IdKey = None,
+    transpose: file_options.Transpose = False,
+    delimiter: file_options.Delimiter = None,
+    decimal: file_options.Decimal = None,
+    header: file_options.Header = None,
+    label_separator: file_options.LabelSeparator = None,
+    encoding: file_options.Encoding = "utf-8-sig",
     model: Annotated[
         str | None,
         Option(
@@ -66,7 +58,9 @@ def import_(
         ),
     ] = None,
     folder_labels: Annotated[bool, Option(help="Label new images by their subfolder.")] = True,
-    max_pixels: Annotated[int, Option(min=1, help="Skip larger images.")] = MAX_PIXELS,
+    max_pixels: Annotated[
+        int, Option(min=1, max=_PILLOW_PIXELS, help="Skip larger images.")
+    ] = MAX_PIXELS,
     ray: Ray = None,
     collection: Collection = "default",
     as_json: Json = False,
@@ -87,7 +81,7 @@ def import_(
         labels_key=labels_key,
         id_key=id_key,
         transpose=transpose,
-        delimiter="\t" if delimiter == "\\t" else delimiter,
+        delimiter=delimiter,
         decimal=decimal,
         header=header,
     )
@@ -139,6 +133,7 @@ def _summary(outcome: "Outcome", name: str, layout: str, dry_run: bool) -> str:
     lines = [
         f"{'New collection' if outcome.created else 'Collection'} {name!r}: {changes}.",
         f"Read as: {layout}.",
+        *_about_labels(outcome.labels),
     ]
     if outcome.other_files:
         kinds = [f"{count:,} {kind}" for kind, count in outcome.other_files.items()]
@@ -154,5 +149,21 @@ def _summary(outcome: "Outcome", name: str, layout: str, dry_run: bool) -> str:
     return "\n".join([*lines, "This was a dry run: nothing was changed."] if dry_run else lines)
 
 
+def _about_labels(counts: dict[str, int]) -> Iterator[str]:
+    if counts:
+        yield f"Labels given: {_some([f'{label!r} ({n:,})' for label, n in counts.items()])}."
+    if pairs := [f"{first!r} and {second!r}" for first, second in _lookalikes(counts)]:
+        yield f"These look alike, but are different labels: {_some(pairs)}."
+
+
+def _lookalikes(labels: Iterable[str]) -> Iterator[tuple[str, str]]:
+    first: dict[str, str] = {}
+    for label in labels:
+        plain = unicodedata.normalize("NFKC", label).casefold().replace("_", " ").rstrip(". ")
+        if (other := first.setdefault("".join(plain.split()), label)) != label:
+            yield other, label
+
+
 def _some(texts: list[str]) -> str:
-    return ", ".join(texts[:_EXAMPLES]) + (" and more" if len(texts) > _EXAMPLES else "")
+    more = len(texts) - _EXAMPLES
+    return ", ".join(texts[:_EXAMPLES]) + (f" and {more:,} more" if more > 0 else "")

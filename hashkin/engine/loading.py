@@ -1,10 +1,12 @@
 """Importing a file, a folder of photographs or a sheet of labels, from start to finish."""
 
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import PurePosixPath
+from typing import TypeAlias
 
 from hashkin import images
 from hashkin.arrays import Metric
@@ -20,6 +22,12 @@ from hashkin.progress import Progress, silent, within
 from hashkin.store import items
 from hashkin.store.sql import ROWS_AT_ONCE
 
+Sheet: TypeAlias = dict[str, list[str]]
+"""Labels by id."""
+
+# A column of captions taken for labels must not fill the memory.
+_LABELS_COUNTED = 10_000
+
 
 @dataclass
 class Outcome:
@@ -29,6 +37,8 @@ class Outcome:
     deleted: int = 0
     labelled: int = 0
     """Items that took labels from the sheet."""
+    labels: dict[str, int] = field(default_factory=dict)
+    """How many items were given each label, the commonest first."""
     unmatched: list[str] = field(default_factory=list)
     """The sheet's ids that no item has."""
     skipped: dict[str, str] = field(default_factory=dict)
@@ -43,14 +53,21 @@ class Load:
 
     engine: Engine
     name: str
-    sheet: dict[str, list[str]] = field(default_factory=dict)
-    """Labels by id, which go before the source's own."""
+    sheet: Sheet = field(default_factory=dict)
+    """These labels go before the source's own."""
     id_prefix: str = ""
     metric: Metric | None = None
     embedder: str | None = None
     prune: bool = False
     dry_run: bool = False
     progress: Progress = silent
+    given: Counter[str] = field(default_factory=Counter)
+    """The labels given so far."""
+
+    def count(self, labels: Iterable[Sequence[str] | None]) -> None:
+        for label in chain.from_iterable(filter(None, labels)):
+            if label in self.given or len(self.given) < _LABELS_COUNTED:
+                self.given[label] += 1
 
 
 def load_labels(load: Load) -> Outcome:
@@ -59,11 +76,15 @@ def load_labels(load: Load) -> Outcome:
     known = _existing(load, sheet)
     _check_some_match(sheet, known)
     _label(load, {item_id: sheet[item_id] for item_id in known})
-    return _with_sheet(Outcome(), sheet, known)
+    return _completed(load, Outcome(), sheet, known)
 
 
 def load_file(load: Load, source: Source, *, overwrite: bool = False) -> Outcome:
     """All or nothing. `overwrite` lets row numbers take the place of ids that exist."""
+    if load.prune and load.id_prefix:
+        raise InvalidInputError(
+            "--prune with a file would also delete the items outside --id-prefix: leave one out"
+        )
     collection, overwrite = load.engine.find(load.name), overwrite or source.has_ids
     if collection and collection.item_count and not (overwrite or load.id_prefix):
         raise ConflictError(
@@ -76,17 +97,18 @@ def load_file(load: Load, source: Source, *, overwrite: bool = False) -> Outcome
     def batches() -> Iterator[ItemBatch]:
         for batch in source.batches(within(load.progress, 0, 0.7)):
             matched.update(sheet.keys() & batch.ids)
-            yield _labelled(batch, sheet)
+            labelled = _labelled(batch, sheet)
+            load.count(labelled.labels or ())
+            yield labelled
         elsewhere.update(() if load.prune else _existing(load, sheet.keys() - matched))
         _check_some_match(sheet, matched | elsewhere)
 
+    usual: Metric | None = "cosine" if load.embedder and not collection else None
     report = import_items(
         load.engine,
         load.name,
         batches(),
-        metric=load.metric
-        or source.metric
-        or ("cosine" if load.embedder and not collection else None),
+        metric=load.metric or source.metric or usual,
         embedder=load.embedder,
         overwrite=overwrite,
         prune=load.prune,
@@ -95,7 +117,7 @@ def load_file(load: Load, source: Source, *, overwrite: bool = False) -> Outcome
     )
     _label(load, {item_id: sheet[item_id] for item_id in elsewhere})
     outcome = Outcome(report.added, report.updated, deleted=report.deleted, created=report.created)
-    return _with_sheet(outcome, sheet, matched | elsewhere)
+    return _completed(load, outcome, sheet, matched | elsewhere)
 
 
 def embedder_for(load: Load) -> str:
@@ -131,8 +153,10 @@ def load_folder(
     _check_some_match(sheet, known | (sheet.keys() & new))
     outcome = Outcome(created=load.engine.find(load.name) is None)
     outcome.skipped, outcome.other_files = dict(folder.unreadable), dict(folder.other_files)
-    if not load.dry_run:
-        to_label = new if folder_labels else ()
+    to_label = new if folder_labels else ()
+    if load.dry_run:
+        load.count(sheet.get(photo.id, photo.labels_if(to_label)) for photo in due)
+    else:
         embedded = images.embed_photos(
             folder.root, due, model, to_label=to_label, max_pixels=max_pixels, mapper=mapper
         )
@@ -149,7 +173,7 @@ def load_folder(
             writing.delete_items(load.engine, load.name, ids)
         load.progress("indexing", 1)
         load.engine.filing(load.engine.require(load.name)).refresh()
-    return _with_sheet(outcome, sheet, known | (sheet.keys() & written))
+    return _completed(load, outcome, sheet, known | (sheet.keys() & written))
 
 
 def _store(load: Load, embedded: Iterable[EmbeddedBatch], count: int, outcome: Outcome) -> None:
@@ -158,6 +182,7 @@ def _store(load: Load, embedded: Iterable[EmbeddedBatch], count: int, outcome: O
     for batch in embedded:
         if batch.items:
             labelled = _labelled(batch.items, load.sheet)
+            load.count(labelled.labels or ())
             writing.write_items(
                 load.engine, load.name, labelled, metric=load.metric, embedder=load.embedder
             )
@@ -166,14 +191,14 @@ def _store(load: Load, embedded: Iterable[EmbeddedBatch], count: int, outcome: O
         load.progress("embedding", done / count)
 
 
-def _prefixed(load: Load) -> dict[str, list[str]]:
+def _prefixed(load: Load) -> Sheet:
     """A sheet may have the source's own ids, or the collection's."""
     if all(item_id.startswith(load.id_prefix) for item_id in load.sheet):
         return load.sheet
     return {load.id_prefix + item_id: labels for item_id, labels in load.sheet.items()}
 
 
-def _by_photo(sheet: dict[str, list[str]], folder: Folder) -> dict[str, list[str]]:
+def _by_photo(sheet: Sheet, folder: Folder) -> Sheet:
     """People name a photograph by its path, on any system, or by a file name that is unique."""
 
     def spelling(name: str) -> str:
@@ -184,7 +209,7 @@ def _by_photo(sheet: dict[str, list[str]], folder: Folder) -> dict[str, list[str
         path = PurePosixPath(photo.path)
         for name in photo.path, path.name, path.stem, f"{folder.root.name}/{path}":
             ids[spelling(folder.id_prefix + name)].add(photo.id)
-    found: dict[str, list[str]] = {}
+    found: Sheet = {}
     for name, labels in sheet.items():
         matches = ids[spelling(name)]
         item_id = next(iter(matches)) if len(matches) == 1 else name
@@ -192,23 +217,24 @@ def _by_photo(sheet: dict[str, list[str]], folder: Folder) -> dict[str, list[str
     return found
 
 
-def _labelled(batch: ItemBatch, sheet: dict[str, list[str]]) -> ItemBatch:
+def _labelled(batch: ItemBatch, sheet: Sheet) -> ItemBatch:
     if not sheet:
         return batch
     own = zip(batch.ids, batch.labels or [None] * len(batch), strict=True)
     return replace(batch, labels=[sheet.get(item_id, labels) for item_id, labels in own])
 
 
-def _check_some_match(sheet: dict[str, list[str]], matched: set[str]) -> None:
+def _check_some_match(sheet: Sheet, matched: set[str]) -> None:
     if sheet and not matched:
         raise InvalidInputError(
             f"no item has any of the ids in the sheet of labels, such as {next(iter(sheet))!r}"
         )
 
 
-def _with_sheet(outcome: Outcome, sheet: dict[str, list[str]], matched: set[str]) -> Outcome:
+def _completed(load: Load, outcome: Outcome, sheet: Sheet, matched: set[str]) -> Outcome:
     unmatched = [item_id for item_id in sheet if item_id not in matched]
-    return replace(outcome, labelled=len(matched), unmatched=unmatched)
+    labels = dict(load.given.most_common())
+    return replace(outcome, labelled=len(matched), labels=labels, unmatched=unmatched)
 
 
 def _existing(load: Load, ids: Iterable[str]) -> set[str]:
@@ -220,7 +246,8 @@ def _existing(load: Load, ids: Iterable[str]) -> set[str]:
         return {item_id for part in found for item_id in part}
 
 
-def _label(load: Load, labels: dict[str, list[str]]) -> None:
+def _label(load: Load, labels: Sheet) -> None:
+    load.count(labels.values())
     for ids in () if load.dry_run else _chunks(sorted(labels)):
         edits = [ItemEdit(item_id, labels[item_id]) for item_id in ids]
         writing.edit_items(load.engine, load.name, edits)

@@ -26,6 +26,8 @@ _LEADING_ZERO_OR_PLUS = re.compile(r"-?0\d|\+")
 _WHOLE_WITH_POINT = re.compile(r"-?(0|[1-9]\d*)[.,]0+|-?\d\.\d+e\+\d\d")
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
 _BETWEEN_NUMBERS = (";", "|", ", ")
+# How R, pandas, Excel and databases write a missing value. "none" may well be a class.
+_NO_LABEL = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
 _PLURALS = ("labels", "classes", "categories", "tags")
 
 
@@ -125,6 +127,8 @@ def id_in(cell: str, where: str) -> str:
 
 def labels_in(cell: str, column: str, separator: str | None, where: str) -> object:
     """A cell of labels as `labels_from` takes it. pandas writes 3 as 3.0, and lists as Python."""
+    if cell in _NO_LABEL:
+        return None
     if _WHOLE_WITH_POINT.fullmatch(cell):
         return float(cell.replace(",", "."))
     if cell.startswith("[") and separator != "":

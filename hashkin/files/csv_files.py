@@ -1,5 +1,6 @@
 """Items from CSV and TSV files."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from hashkin.files.values import metric_named
 
 _SAMPLE_CELLS = 50_000
 _SAMPLE_ROWS = 200
+_LOCAL_DATE = re.compile(r"\d\d?[./-]\d\d?[./-]\d{4}\b|\d\d?[ -][A-Za-z]{3}[ -]\d\d")
 _TOTALS = ("total", "totals", "grand total")
 
 
@@ -39,15 +41,10 @@ def read_csv(path: Path, options: ReadOptions) -> Contents:
     numbers = cells.Numbers.of(_numbers_written(sample, columns), options.decimal)
     textual = _text_columns(sheet, columns.metadata, numbers)
     table = _Table(sheet, columns, numbers, textual.keys(), options)
-    surprises = [
-        f"; {name!r} is kept as text, since {cause}"
-        for name, cause in textual.items()
-        if kinds[name] == "number"
-    ]
     return Contents(
         lambda: in_blocks(table.records(), "row"),
         has_ids=columns.id is not None,
-        layout=columns.layout + "".join(surprises),
+        layout=columns.layout + "".join(_surprises(textual, sample)),
         metric=metric_named(sample["metric"][0]) if columns.is_export else None,
         place="row {}",
     )
@@ -81,6 +78,15 @@ def _text_columns(sheet: Sheet, metadata: list[str], numbers: cells.Numbers) -> 
                 textual[name] = f"row {row.number} has {row.cells[position][:40]!r}"
                 del undecided[name]
     return textual
+
+
+def _surprises(textual: dict[str, str], sample: dict[str, list[str]]) -> Iterator[str]:
+    """Columns that someone might expect a filter to compare as numbers or dates."""
+    for name, cause in textual.items():
+        if date := next(filter(_LOCAL_DATE.match, sample[name]), None):
+            yield f"; {name!r} is kept as text, so dates like {date[:40]!r} will not sort by time"
+        elif _kind([cell.strip("$€£% ") for cell in sample[name]]) == "number":
+            yield f"; {name!r} is kept as text, since {cause}"
 
 
 @dataclass

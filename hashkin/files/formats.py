@@ -17,6 +17,7 @@ from hashkin.files.source import Contents, Source, reading
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
 
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _TRANSPOSABLE = {
     ".npy": read_npy,
     ".npz": read_npz,
@@ -50,6 +51,8 @@ def read_items(path: str | PathLike[str], options: ReadOptions | None = None) ->
 def suffix_among(path: Path, suffixes: Collection[str]) -> str:
     """The extension of a file that is there to be read."""
     size, suffix = path.stat().st_size, path.suffix.lower()
+    if suffix in _WORKBOOKS:
+        raise InvalidInputError("workbooks are not read: save the sheet as CSV (UTF-8)")
     if suffix not in suffixes:
         raise InvalidInputError(f"the name must end in one of {', '.join(suffixes)}")
     if not size:

@@ -59,6 +59,10 @@ def _parsed(line: str, number: int) -> dict[str, Any]:
         # Not orjson, which would silently round an integer past 64 bits.
         value = from_json(line.strip().lstrip("\ufeff"))
     except ValueError as error:
+        if line.strip() in ("[", "{"):
+            raise InvalidInputError(
+                f"line {number} opens a JSON document, but each item needs one line of its own"
+            ) from None
         cause = re.sub(r"line \d+ ", "", str(error))
         raise InvalidInputError(f"line {number} is not one whole JSON value: {cause}") from None
     if isinstance(value, list) and not (value and isinstance(value[0], dict)):

@@ -28,6 +28,8 @@ class ReadOptions:
     encoding: str = "utf-8-sig"
 
     def __post_init__(self) -> None:
+        if self.delimiter == "\\t":  # a tab is hard to type in a shell
+            object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise InvalidInputError("--delimiter must be one character, and not a quote")
         if self.decimal not in (None, ".", ","):

@@ -129,23 +129,28 @@ def _not_too_long(image: Image) -> Image:
 
 
 def _pretrained(name: str, dtype: Any) -> tuple[Any, Any, list[str]]:
+    if name.startswith(("/", ".")) and not Path(name).is_dir():
+        raise InvalidInputError(f"cannot load the image model {name!r}: there is no such folder")
     transformers = import_extra("transformers", "images")
     try:
+        # A copy that is here goes first: newer weights would not match the stored vectors.
+        options = {"trust_remote_code": False, "local_files_only": _is_downloaded(name)}
         with _quiet(transformers.logging):
             # Pillow's resizing, so that vectors do not depend on whether torchvision is there.
             processor = transformers.AutoImageProcessor.from_pretrained(
-                name, backend="pil", trust_remote_code=False
+                name, backend="pil", **options
             )
             model, report = transformers.AutoModel.from_pretrained(
-                name,
-                dtype=dtype,
-                trust_remote_code=False,
-                use_safetensors=True,
-                output_loading_info=True,
+                name, dtype=dtype, use_safetensors=True, output_loading_info=True, **options
             )
     except Exception as error:  # from the hub's client, safetensors or the model's own class
         raise InvalidInputError(f"cannot load the image model {name!r}: {_line(error)}") from error
     return processor, model, list(report["missing_keys"])
+
+
+def _is_downloaded(name: str) -> bool:
+    cached = import_extra("huggingface_hub", "images").try_to_load_from_cache
+    return Path(name).is_dir() or isinstance(cached(name, "model.safetensors"), str)
 
 
 @contextmanager

@@ -32,11 +32,10 @@ class Photo:
     size: int
     fingerprint: str
 
-    @property
-    def label(self) -> str | None:
-        """The name of the top subfolder that it is in."""
+    def labels_if(self, to_label: Container[str]) -> list[str] | None:
+        """The name of the top subfolder that it is in, if its id is among those to label."""
         top, slash, _ = self.path.partition("/")
-        return top if slash else None
+        return [top] if slash and self.id in to_label else None
 
 
 @dataclass
@@ -170,9 +169,7 @@ def _items(embedded: dict[Photo, Embedded], to_label: Container[str]) -> ItemBat
     return ItemBatch(
         ids=[photo.id for photo in embedded],
         vectors=np.stack([result.vector for result in embedded.values()]),
-        labels=[
-            [photo.label] if photo.label and photo.id in to_label else None for photo in embedded
-        ],
+        labels=[photo.labels_if(to_label) for photo in embedded],
         pictures=[
             replace(result.picture, fingerprint=photo.fingerprint)
             for photo, result in embedded.items()

@@ -1,19 +1,21 @@
 """Searching and indexing with photographs, and their thumbnails."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from anyio import to_thread
+from anyio import lowlevel, to_thread
 from fastapi import Request, Response
 from pydantic import TypeAdapter
+from python_multipart.multipart import parse_options_header
 from starlette.datastructures import UploadFile
-from starlette.types import Message
+from starlette.types import Message, Receive
 
 from hashkin import images
 from hashkin.engine import checks, reading, searching, writing
-from hashkin.errors import ConflictError, InvalidInputError
+from hashkin.errors import ConflictError, InvalidInputError, LimitExceededError, UnavailableError
 from hashkin.items import ItemBatch, checked_id
 
 from .. import replies, requests
@@ -27,6 +29,7 @@ from .search import query_of, single_reply
 routes = Routes("images")
 
 _image_items = TypeAdapter(list[requests.ImageItem]).validate_json
+_PARSED_AT_ONCE = 64 << 10
 _BINARY = {"type": "string", "format": "binary"}
 
 
@@ -50,30 +53,53 @@ async def _read_upload(service: Service, request: Request, json_part: str, most:
         raise HttpError(415, "wrong_content_type", "send Content-Type: multipart/form-data")
     limit = service.settings.max_body_bytes
     body = await read_body(request, limit)
-
-    async def replay() -> Message:
-        return {"type": "http.request", "body": body}
-
-    async with Request(request.scope, replay).form(max_part_size=limit) as form:
+    await to_thread.run_sync(_check_parts, request.headers["content-type"], body, most)
+    replayed = Request(request.scope, _replay(body))
+    async with replayed.form(max_files=most + 2, max_fields=most + 2, max_part_size=limit) as form:
         if unknown := [name for name in form if name not in ("file", json_part)]:
             raise InvalidInputError(f"the part {unknown[0]!r:.80} is unknown", code="unknown_field")
         files = [part for part in form.getlist("file") if isinstance(part, UploadFile)]
         if not files or len(files) < len(form.getlist("file")):
             raise InvalidInputError("each image must be a part named file, with a file name")
         check_count(files, "file", most)
+        if len(form.getlist(json_part)) > 1:
+            raise InvalidInputError(f"the part {json_part} is given more than once")
         part = form.get(json_part)
         json = await part.read() if isinstance(part, UploadFile) else part and part.encode()
         names = [file.filename or "" for file in files]
         return _Upload(names, [await file.read() for file in files], json or None)
 
 
+def _check_parts(content_type: str, body: bytes, most: int) -> None:
+    """Starlette would quietly drop the last file of a body that was cut short."""
+    boundary = b"\r\n--" + parse_options_header(content_type)[1].get(b"boundary", b"")
+    if body.rfind(boundary + b"--") < 0:
+        raise HttpError(400, "incomplete_body", "the multipart body lacks its closing boundary")
+    if (count := body.count(boundary)) > most + 2:
+        raise LimitExceededError(f"there are {count} parts; the limit is {most} named file")
+
+
+def _replay(body: bytes) -> Receive:
+    """The body again, a little at a time, so that other requests are served meanwhile."""
+    stream = io.BytesIO(body)
+
+    async def receive() -> Message:
+        await lowlevel.checkpoint()
+        part = stream.read(_PARSED_AT_ONCE)
+        return {"type": "http.request", "body": part, "more_body": bool(part)}
+
+    return receive
+
+
 def _embedded(upload: _Upload, embedder: str) -> Sequence[images.Embedded]:
+    try:
+        outcomes = images.embed_images(upload.contents, embedder)
+    except InvalidInputError as error:  # the model's fault, which the caller did not choose
+        raise UnavailableError(error.message, code="embedder_unavailable") from error
     embedded = []
-    for name, outcome in zip(
-        upload.names, images.embed_images(upload.contents, embedder), strict=True
-    ):
+    for name, outcome in zip(upload.names, outcomes, strict=True):
         if isinstance(outcome, InvalidInputError):
-            raise InvalidInputError(f"{name!r:.200}: {outcome}", code="invalid_image")
+            raise type(outcome)(f"{name!r:.200}: {outcome}", code=outcome.code)
         embedded.append(outcome)
     return embedded
 

@@ -94,6 +94,10 @@ def test_columns_without_a_header_go_by_position(table):
     assert items_in(path, id_key="1", labels_key="2")[0] == ("a.jpg", [1, 2], ["cat"], None)
 
 
+def test_a_tab_can_be_spelt_out(table):
+    assert column(items_in(table("1\t2\n3\t4\n"), delimiter="\\t"), "vector") == [[1, 2], [3, 4]]
+
+
 def test_an_ambiguous_comma_is_not_guessed(table):
     path = table("f0;f1\n1,234;5\n")
     assert "row 2: the vector's column 'f0' is '1,234', which needs --decimal" in refusal(path)
@@ -132,6 +136,11 @@ def test_bad_tables_are_refused_with_the_place(table, text, cause):
     [
         ("-1", None),
         ("-1.0", None),
+        ("NA", None),
+        ("#N/A", None),
+        ("\\N", None),
+        ("none", ["none"]),
+        ("['NA']", ["NA"]),
         ("3.0", ["3"]),
         ("3.000000000000000000e+00", ["3"]),
         ("03", ["03"]),
@@ -145,6 +154,23 @@ def test_bad_tables_are_refused_with_the_place(table, text, cause):
 def test_label_cells(table, cell, labels):
     path = table(f"labels,f0,f1\n{cell},1,2\n")
     assert column(items_in(path, label_separator="|"), "labels") == [labels]
+
+
+@pytest.mark.parametrize(
+    ("cell", "note"),
+    [
+        ("31/01/2024", "dates like '31/01/2024' will not sort by time"),
+        ("31 Jan 2024", "will not sort by time"),
+        ("$12.50", "since row 2 has '$12.50'"),
+        ("2024-01-31", None),
+        ("red", None),
+    ],
+)
+def test_text_that_looks_like_a_date_or_a_number_is_pointed_out(table, cell, note):
+    path = table(f"f0,f1,extra\n1,2,{cell}\n")
+    assert column(items_in(path), "metadata") == [{"extra": cell}]
+    layout = read_items(path).layout
+    assert note in layout if note else "kept as text" not in layout
 
 
 def test_a_metadata_column_has_one_type(table):
@@ -183,6 +209,7 @@ def test_json_lines_need_not_all_have_the_same_fields(table):
         ('{"id": 2, "vector": [1, 2', "not one whole JSON value"),
         ("[" * 100_000, "not one whole JSON value"),
         ('[{"id": 2}]', "must be one item"),
+        ("[", "one line of its own"),
     ],
     ids=lambda value: value[:40],
 )

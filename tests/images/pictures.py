@@ -1,6 +1,7 @@
 """Real photographs to test with, and what the tests that embed them need."""
 
 import io
+import json
 from functools import cache
 from importlib.util import find_spec
 
@@ -31,3 +32,21 @@ def fill(root, files):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(data)
     return root
+
+
+def save_tiny_model(family, folder):
+    import transformers as hub
+
+    layers = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    layers["num_attention_heads"] = 2
+    if family == "vit":
+        model = hub.ViTForImageClassification(hub.ViTConfig(**layers))
+    elif family == "resnet":
+        model = hub.ResNetModel(hub.ResNetConfig(hidden_sizes=[8], depths=[1]))
+    else:
+        config = hub.CLIPConfig(text_config=layers, vision_config=layers, projection_dim=8)
+        model = hub.CLIPModel(config)
+    model.save_pretrained(folder)
+    processor = {"image_processor_type": "ViTImageProcessor"}
+    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
+    return model

@@ -9,7 +9,7 @@ from PIL import Image
 
 from hashkin.errors import InvalidInputError
 from hashkin.images import Embedder, embed_images, load_embedder
-from tests.images.pictures import encoded, needs_model, photographs
+from tests.images.pictures import encoded, needs_model, photographs, save_tiny_model
 
 
 def test_importing_loads_no_heavy_library():
@@ -30,24 +30,6 @@ def test_the_default_model_finds_a_crop_of_the_same_photograph():
     assert vectors[1] @ vectors[2] > 0.8
     assert vectors[1] @ vectors[0] < 0.3
     assert load_embedder() is load_embedder()
-
-
-def save_tiny_model(family, folder):
-    import transformers as hub
-
-    layers = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
-    layers["num_attention_heads"] = 2
-    if family == "vit":
-        model = hub.ViTForImageClassification(hub.ViTConfig(**layers))
-    elif family == "resnet":
-        model = hub.ResNetModel(hub.ResNetConfig(hidden_sizes=[8], depths=[1]))
-    else:
-        config = hub.CLIPConfig(text_config=layers, vision_config=layers, projection_dim=8)
-        model = hub.CLIPModel(config)
-    model.save_pretrained(folder)
-    processor = {"image_processor_type": "ViTImageProcessor"}
-    (folder / "preprocessor_config.json").write_text(json.dumps(processor))
-    return model
 
 
 @needs_model

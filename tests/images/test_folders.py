@@ -13,9 +13,9 @@ def test_a_scan_finds_photographs_and_counts_the_rest(tmp_path):
     fill(tmp_path, dict.fromkeys(names, b"x"))
     (tmp_path / "cat/loop").symlink_to(tmp_path)
     folder = scan_folder(tmp_path)
-    assert [(photo.id, photo.label) for photo in folder.photos] == [
-        ("cat/2020/b.jpeg", "cat"),
-        ("cat/A.JPG", "cat"),
+    assert [(photo.id, photo.labels_if({photo.id})) for photo in folder.photos] == [
+        ("cat/2020/b.jpeg", ["cat"]),
+        ("cat/A.JPG", ["cat"]),
         ("top.png", None),
     ]
     assert folder.other_files == {".txt": 1, ".heic": 1}

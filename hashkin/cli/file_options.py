@@ -1,0 +1,21 @@
+"""The options that say how to read a file of vectors."""
+
+from typing import Annotated
+
+from typer import Option
+
+VectorsKey = Annotated[
+    str | None, Option(metavar="NAME", help="The array or column; or a,b or a:z or 'f*'.")
+]
+LabelsKey = Annotated[str | None, Option(metavar="NAME", help="The array or column; '' for none.")]
+IdKey = LabelsKey
+Transpose = Annotated[bool, Option("--transpose", help="Each item is a column.")]
+Delimiter = Annotated[str | None, Option(metavar="CHAR", help="Between a CSV's cells.")]
+Decimal = Annotated[str | None, Option(metavar="CHAR", help="A CSV's decimal mark.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether a CSV names its columns.")
+]
+LabelSeparator = Annotated[
+    str | None, Option(metavar="TEXT", help="Between several labels in one cell.")
+]
+Encoding = Annotated[str, Option(metavar="NAME", help="Of text files.", show_default="UTF-8")]
