@@ -63,7 +63,7 @@ class ItqCcaSettings(ItqSettings):
 
 class SplhSettings(Settings):
     eta: _Weight = 0.2
-    step: _Weight = 1.0
+    step: _Weight = 3.0
     axes: _Axes = 128
 
 
@@ -101,7 +101,7 @@ class GrhSettings(Settings):
     draws: Annotated[int, Field(ge=1, le=16)] = 8
     cost: _Positive | None = None
     gamma: _Positive | None = None
-    axes: _Axes = 128
+    axes: _Axes = 256
 
 
 SETTINGS: dict[str, type[Settings]] = {

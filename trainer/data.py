@@ -1,12 +1,13 @@
 """What a method learns from."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from hashkin.arrays import Floats, Integers, Metric
 from hashkin.errors import InvalidInputError
@@ -102,17 +103,27 @@ def checked_matrix(vectors: ArrayLike, metric: Metric) -> Floats:
 
 
 def _label_lists(labels: Any) -> list[list[str]]:
+    if isinstance(labels, str | Mapping) or not np.iterable(labels):
+        raise InvalidInputError("labels must be an array or a list with one entry for each vector")
     if getattr(labels, "ndim", 1) == 2:
-        matrix = np.asarray(labels)
-        if not np.isin(matrix, (-1, 0, 1)).all():
-            raise InvalidInputError("a matrix of labels holds 0 or 1 for each item and category")
-        return [np.flatnonzero(row == 1).astype(str).tolist() for row in matrix]
+        labels = labels.toarray() if issparse(labels) else np.asarray(labels)
+        if labels.shape[1] > 1:
+            if not np.isin(labels, (-1, 0, 1)).all():
+                raise InvalidInputError("a matrix of labels holds 0 or 1 for each category")
+            return [np.flatnonzero(row == 1).astype(str).tolist() for row in labels]
     return [_own_labels(value, f"labels[{row}]") for row, value in enumerate(labels)]
 
 
 def _own_labels(value: Any, where: str) -> list[str]:
-    if isinstance(value, np.ndarray | np.generic):
+    several = value if isinstance(value, list | tuple | set | np.ndarray) else [value]
+    plain = map(_plain_label, several)
+    return checked_labels([label for label in plain if label not in (None, -1, "")], where)
+
+
+def _plain_label(value: Any) -> Any:
+    """Integers in a column with gaps come as floats, with NaN for a gap."""
+    if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return [] if value in (None, -1, "") else checked_labels(value, where)
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -7,6 +7,7 @@ from hashkin.arrays import Flags, Floats, Integers
 from hashkin.errors import TrainingError
 
 from .data import TrainingSet
+from .pca import subset
 
 # A pass over all pairs holds a few (items, items) float32 matrices: 16 MB each at this size.
 MAX_PAIRED_ITEMS = 2000
@@ -33,9 +34,19 @@ def checked_sample(
             f"{method} needs labelled items of at least 2 categories, "
             f"and has {len(data.categories)}: {advice}"
         )
-    if data.memberships.sum(axis=0).max() < 2:
+    sizes = data.memberships.sum(axis=0)
+    if sizes.max() < 2:
         raise TrainingError(f"{method} needs two items that share a label: {advice}")
-    return data.keeping_labels(sample_by_class(data.memberships, count, rng))
+    if sizes.max() == len(data.labelled):
+        raise TrainingError(
+            f"{method} needs two items that share no label, "
+            f"and every labelled item has {data.categories[sizes.argmax()]!r}: remove that label"
+        )
+    sample = data.keeping_labels(sample_by_class(data.memberships, count, rng))
+    first = data.vectors.take(sample.labelled[:1])
+    if all((batch == first).all() for batch in subset(data.vectors, sample.labelled).batches()):
+        raise TrainingError(f"the labelled items' vectors are all equal: {advice}")
+    return sample
 
 
 def sample_by_class(memberships: csr_array, count: int, rng: np.random.Generator) -> Integers:

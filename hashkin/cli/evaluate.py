@@ -1,11 +1,13 @@
 """`hashkin evaluate`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from hashkin.cli import file_options
 from hashkin.cli.options import Data, Database, Json
 from hashkin.cli.terminal import json_text, print_table, progress_bar
 from hashkin.cli.training import name_and_value
@@ -54,18 +56,22 @@ def evaluate(
     plot: Annotated[
         Path | None, Option(metavar="PNG", help="Draw precision against recall in this file.")
     ] = None,
-    vectors_key: Annotated[str | None, Option(help="The array or columns of vectors.")] = None,
-    labels_key: Annotated[str | None, Option(help="The array or column of labels.")] = None,
-    id_key: Annotated[str | None, Option(help="The array or column of ids.")] = None,
-    transpose: Annotated[
-        bool, Option("--transpose", help="The array has one column an item.")
-    ] = False,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="A sheet of id and label.")] = None,
+    vectors_key: file_options.VectorsKey = None,
+    labels_key: file_options.LabelsKey = None,
+    id_key: file_options.IdKey = None,
+    transpose: file_options.Transpose = False,
+    delimiter: file_options.Delimiter = None,
+    decimal: file_options.Decimal = None,
+    header: file_options.Header = None,
+    label_separator: file_options.LabelSeparator = None,
+    encoding: file_options.Encoding = "utf-8-sig",
     as_json: Json = False,
     data: Data = None,
     database: Database = None,
 ) -> None:
     """Compare methods on a labelled file, by the hashing papers' protocol. Nothing is stored."""
-    from hashkin.files import ReadOptions
+    from hashkin.files import ReadOptions, read_labels
     from hashkin.trainer.evaluation import display
     from hashkin.trainer.evaluation.entrants import EVERYTHING, list_entrants
     from hashkin.trainer.evaluation.files import read_dataset
@@ -75,8 +81,12 @@ def evaluate(
     entrants = list_entrants(method or EVERYTHING, bits or (), tables, params)
     if plot:
         display.check_plot_target(plot)
-    options = ReadOptions(vectors_key, labels_key, id_key, transpose)
-    dataset = read_dataset(file, metric, options)
+    text = ReadOptions(label_separator=label_separator, encoding=encoding)
+    layout = replace(text, vectors_key=vectors_key, labels_key=labels_key, id_key=id_key)
+    options = replace(
+        layout, transpose=transpose, delimiter=delimiter, decimal=decimal, header=header
+    )
+    dataset = read_dataset(file, metric, options, read_labels(labels, text) if labels else None)
     if unjudged := len(dataset.keys) - len(dataset.labelled):
         _note(f"{unjudged:,} items have no label to be judged by, and are left out")
     query_set = read_dataset(query_file, dataset.metric, options) if query_file else None

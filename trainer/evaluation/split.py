@@ -67,6 +67,8 @@ def make_split(
     database = replace(dataset, vectors=subset(dataset.vectors, items), keys=np.arange(len(items)))
     query_labels = csr_array(labels.multiply(asked))
     query_labels.eliminate_zeros()
+    if not np.isin(query_labels.indices, truth.indices).any():
+        raise InvalidInputError("no query shares a label with any other item: none can be judged")
     return Split(database.with_labels(shown, truth[shown]), truth, vectors, query_labels)
 
 
