@@ -24,7 +24,7 @@ class Ranking:
     bit_scales: Floats
     """(bits,): what a unit of the query's projection is worth; 0 for category bits."""
     bit_readings: Floats
-    """(categories + 1, bits): what a bit adds to the root of an item's probability."""
+    """(categories + 1, bits): what a unit of pull makes each bit worth; 0 for likeness."""
 
     def pulls(self, probabilities: Floats, novelty: Floats) -> Floats:
         """(queries, categories + 1), from the queries' probabilities and (queries, 1) novelty."""
@@ -32,9 +32,12 @@ class Ranking:
         return pulls
 
     def bit_weights(self, projections: Floats, pulls: Floats) -> Floats:
-        """(queries, bits), signed: the sign is the bit wanted, the size what the other costs."""
-        weights: Floats = projections * self.bit_scales + pulls @ self.bit_readings
-        return weights
+        """(queries, bits), signed: the sign is the bit wanted, the size what the other costs.
+
+        No weight opposes the query's own bit, so that a near-duplicate is always a candidate.
+        """
+        weights = projections * self.bit_scales + pulls @ self.bit_readings
+        return np.where((weights >= 0) == (projections >= 0), weights, np.float32(0))
 
     def blend(self, distances: Floats, agreement: Floats) -> Floats:
         """Final scores, each independent of the other candidates."""

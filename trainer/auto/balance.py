@@ -2,18 +2,25 @@
 
 import numpy as np
 from scipy.linalg import solve
+from scipy.sparse import csr_array
 
 from hashkin.arrays import Floats
-from hashkin.index.vectors import Vectors
 from hashkin.model import Model, Ranking
 from hashkin.model.steps import Normalise
 
+from ..data import TrainingSet
 from ..numerics import signs
 from ..pca import sample_positions
 
-# A sure match of category outweighs e ** this times as many nearer items.
-_LOG_RANK_GAIN = 8.0
-_MAX_STRENGTH = 2.0
+# With ample labels, a sure match of category outweighs e ** this times as many nearer items.
+_LOG_RANK_GAIN = 12.0
+# With this many labels a category, it is worth half of that.
+_HALFWAY_LABELS = 12
+# It never outweighs being twice as near.
+_MAX_STRENGTH = float(np.log(2))
+# Bits tell distance only roughly, and rescoring cannot bring back a category that the candidates
+# lack. So the first stage leans on category this many times more, up to twice the limit.
+_FIRST_STAGE_LEAN = 4.0
 _ITEMS = 8000
 _NUMBERS = 20_000_000
 _QUERIES = 200
@@ -21,10 +28,10 @@ _NEAR, _FAR = 10, 100
 _READING_RIDGE = 0.02
 
 
-def fit_ranking(model: Model, vectors: Vectors, rng: np.random.Generator) -> Ranking:
+def fit_ranking(model: Model, data: TrainingSet, rng: np.random.Generator) -> Ranking:
     """Measure on a sample what a step in rank, and in likeness bits, is worth in distance."""
-    count = min(_ITEMS, _NUMBERS // vectors.dimensions)
-    rows = vectors.take(rng.permutation(sample_positions(len(vectors), count, rng)))
+    count = min(_ITEMS, _NUMBERS // data.vectors.dimensions)
+    rows = data.vectors.take(rng.permutation(sample_positions(len(data.keys), count, rng)))
     projections, probabilities = model.project(rows)
     likeness = np.repeat(
         [t.role == "likeness" for t in model.tables], [t.bits for t in model.tables]
@@ -33,22 +40,32 @@ def fit_ranking(model: Model, vectors: Vectors, rng: np.random.Generator) -> Ran
     log_distances = _log_distances(rows, model)
     closeness = (projections[:_QUERIES] * likeness) @ bits.T
     np.fill_diagonal(closeness, -np.inf)
+    gain = _LOG_RANK_GAIN * _growth(log_distances) * _maturity(data.memberships)
+    strength = min(gain, _MAX_STRENGTH)
+    lean = min(_FIRST_STAGE_LEAN, 2 * _MAX_STRENGTH / strength)
     readings = np.zeros((len(model.categories) + 1, model.bits), np.float32)
-    readings[:-1, ~likeness] = _readings(bits[:, ~likeness], np.sqrt(probabilities))
-    strength = min(_LOG_RANK_GAIN * _growth(log_distances), _MAX_STRENGTH)
-    scales = likeness * np.float32(_slope(closeness, log_distances))
-    return Ranking(strength, scales, readings)
+    readings[:-1, ~likeness] = lean * _readings(bits[:, ~likeness], probabilities)
+    # 1 - cosine is the square of a Euclidean distance, up to a factor.
+    power = 2 if model.metric == "cosine" else 1
+    scales = likeness * np.float32(power * _slope(closeness, log_distances))
+    return Ranking(power * strength, scales, readings)
+
+
+def _maturity(memberships: csr_array) -> float:
+    """From 0 to 1, by how many labels the category of a typical label has."""
+    labels = np.median(memberships.sum(axis=0)[memberships.indices])
+    return float(labels / (labels + _HALFWAY_LABELS))
 
 
 def _log_distances(rows: Floats, model: Model) -> Floats:
-    """(queries, items), up to a constant; the queries are the first rows."""
+    """(queries, items) log Euclidean distances, up to a constant; the queries are the first rows."""
     points = Normalise()(rows) if model.metric == "cosine" else rows
     points = points - points.mean(axis=0)
     points /= max(float(np.abs(points).max()), 1e-30)
     norms = np.einsum("ij,ij->i", points, points)
     squared = norms[:_QUERIES, None] + norms - 2 * points[:_QUERIES] @ points.T
-    logs: Floats = np.log(np.maximum(squared, 1e-6 * norms.mean() + 1e-30))
-    return logs if model.metric == "cosine" else logs / 2
+    logs: Floats = np.log(np.maximum(squared, 1e-6 * norms.mean() + 1e-30)) / 2
+    return logs
 
 
 def _growth(log_distances: Floats) -> float:
@@ -70,9 +87,8 @@ def _slope(closeness: Floats, log_distances: Floats) -> float:
     return max(float(np.vdot(gains, falls) / (np.vdot(gains, gains) + 1e-12)), 1e-3)
 
 
-def _readings(bits: Floats, roots: Floats) -> Floats:
-    """(categories, bits): the linear estimate of the roots from the bits, by ridge regression."""
+def _readings(bits: Floats, probabilities: Floats) -> Floats:
+    """(categories, bits): the linear estimate of the probabilities from the bits."""
     centred = (bits - bits.mean(axis=0)).astype(np.float64)
     scatter = centred.T @ centred + _READING_RIDGE * len(bits) * np.eye(bits.shape[1])
-    readings: Floats = solve(scatter, centred.T @ roots, assume_a="pos").T.astype(np.float32)
-    return readings
+    return solve(scatter, centred.T @ probabilities, assume_a="pos").T.astype(np.float32)

@@ -23,9 +23,11 @@ from .tables import category_planes, likeness_planes
 _AXIS_COUNTS = (96, 128, 160, 192)
 _VARIANCE_KEPT = 0.93
 _KEPT_RIVALS, _KEPT_TAGS = 4, 8
-_CANDIDATES = 200
+_CANDIDATES = 250
 # In mode `hash` the likeness bits only order the items that the category bits leave close.
-_LIKENESS_IN_HASH = 0.1
+_LIKENESS_IN_HASH = 0.02
+# A bit on which a category is split counts for much less than in BDCHR.
+_AGREEMENT_POWER = 3
 
 
 class Auto(Method):
@@ -48,15 +50,15 @@ class Auto(Method):
         if not supervised:
             return model
         model = self._with_categories(model, Sample.of(data, axes, rng), rng, progress)
-        ranking = fit_ranking(model, data.vectors, rng)
+        ranking = fit_ranking(model, data, rng)
         return replace(model, ranking=ranking, candidates={"semantic": _CANDIDATES})
 
     def refine(self, model: Model, data: TrainingSet, encoding: Encoding) -> Model:
         if not model.categories:
             return model
         model = with_category_weights(model, data, encoding)
-        weights = np.array(model.category_weights)
-        weights[:, -model.tables[-1].bits :] *= _LIKENESS_IN_HASH
+        weights = np.array(model.category_weights) ** _AGREEMENT_POWER
+        weights[:, -model.tables[-1].bits :] = _LIKENESS_IN_HASH
         return replace(model, category_weights=weights)
 
     def _with_categories(
