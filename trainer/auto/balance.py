@@ -58,7 +58,7 @@ def _maturity(memberships: csr_array) -> float:
 
 
 def _log_distances(rows: Floats, model: Model) -> Floats:
-    """(queries, items) log Euclidean distances, up to a constant; the queries are the first rows."""
+    """(queries, items), Euclidean and up to a constant. The queries are the first rows."""
     points = Normalise()(rows) if model.metric == "cosine" else rows
     points = points - points.mean(axis=0)
     points /= max(float(np.abs(points).max()), 1e-30)
