@@ -10,7 +10,16 @@ FOLDERS = {
     "hashkin.service": "service",
     "hashkin.trainer": "trainer",
 }
-KERNEL_SOURCES = Path("hashkin/index/csrc")
+KERNEL_SOURCES = Path("hashkin/kernel/csrc")
+COMPILER_FLAGS = [
+    "-O3",
+    "-std=c11",
+    "-ffp-contract=off",  # a fused product rounds differently, and every variant must agree
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-strict-aliasing",
+    "-fvisibility=hidden",
+]
 
 subpackages = [
     f"{package}.{child}"
@@ -18,11 +27,12 @@ subpackages = [
     for child in find_namespace_packages(folder, exclude=["*__pycache__", "*csrc"])
 ]
 kernel = Extension(
-    "hashkin.index._kernel",
+    "hashkin.kernel._native",
     sources=sorted(path.as_posix() for path in KERNEL_SOURCES.glob("*.c")),
     depends=sorted(path.as_posix() for path in KERNEL_SOURCES.glob("*.h")),
     define_macros=[("Py_LIMITED_API", "0x030B0000")],
-    extra_compile_args=["-O3", "-std=c11", "-ffp-contract=off"],
+    extra_compile_args=COMPILER_FLAGS,
+    libraries=["m"],
     py_limited_api=True,
     optional=True,  # without a compiler, NumPy scans
 )

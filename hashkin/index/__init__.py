@@ -3,11 +3,11 @@
 from hashkin.index.calibration import calibrate
 from hashkin.index.folder import IndexFolder, Stamp
 from hashkin.index.index import Index
-from hashkin.index.kernels import kernel_name
 from hashkin.index.partitions import partition
 from hashkin.index.scope import Selection
 from hashkin.index.terms import Changes, Hits, Search
 from hashkin.index.vectors import Vectors
+from hashkin.kernel import kernel_name
 
 __all__ = [
     "Changes",

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hashkin.arrays import Bytes, Floats, Integers, Mode
+from hashkin.arrays import Bytes, Floats, Integers
 from hashkin.errors import InvalidInputError
-from hashkin.index import kernels
 from hashkin.index.bits import to_blocks
 from hashkin.index.entries import Entries, Labels
+from hashkin.index.partitions import nearest_centres
+from hashkin.index.plan import Planner
 from hashkin.model import Encoding, Model
 
 if TYPE_CHECKING:
@@ -22,18 +23,12 @@ class Coder:
     def __init__(self, model: Model | None) -> None:
         self.model = model
         self.code_bytes = model.code_bytes if model else 0
-        self.kept = min(model.predictions_kept, len(model.categories)) if model else 0
+        self.kept = model.predictions_kept if model else 0
         self.centres: Bytes = np.zeros((1, self.code_bytes), np.uint8)
         if model and model.partitions:
             self.centres = np.ascontiguousarray(model.partitions.centres)
         self.centre_blocks = to_blocks(self.centres)
-
-    def serving(self, mode: Mode) -> Mode:
-        """A model that knows nothing but likeness answers `semantic` as it does `similar`."""
-        model = self.model
-        if mode != "semantic" or model is None or model.ranking is not None:
-            return mode
-        return "similar" if all(table.role == "likeness" for table in model.tables) else mode
+        self.planner = Planner(model)
 
     @cached_property
     def likeness(self) -> Floats:
@@ -49,7 +44,7 @@ class Coder:
         encoding = self._checked(encoding, len(keys))
         partitions = np.zeros(len(keys), np.uint16)
         if len(self.centres) > 1:
-            partitions = kernels.nearest_centres(encoding.codes, self.centres)
+            partitions = nearest_centres(encoding.codes, self.centres)
         given = Labels.of(labels if self.model else None, len(keys))
         return Entries(np.array(keys, np.int64), rows.astype("u4"), partitions, encoding, given)
 

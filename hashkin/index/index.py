@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hashkin.arrays import Floats, Integers, Metric, Mode
+from hashkin.arrays import Bytes, Floats, Integers, Metric, Mode
 from hashkin.errors import InvalidInputError, NotFoundError
-from hashkin.index import bits, kernels
+from hashkin.index import bits
 from hashkin.index.coder import Coder
 from hashkin.index.contents import Base, Contents
 from hashkin.index.entries import Entries
-from hashkin.index.plan import default_candidates
-from hashkin.index.scanner import Scanner
 from hashkin.index.scope import Scope, Selection
-from hashkin.index.searcher import FIRST_STAGE, WHOLE_SEARCH, Searcher
+from hashkin.index.searcher import Searcher, page_of
 from hashkin.index.segment import Segment
 from hashkin.index.terms import Changes, Hits, Search
 from hashkin.index.vectors import Vectors
@@ -112,30 +110,35 @@ class Index:
         """min(k, matching) hits for each of (n, d) queries. `excluded` is one key a query."""
         queries = self._checked(queries)
         scope = self.live if allowed is None else allowed.within(self.live, self.contents)
-        searcher = Searcher(self.coder, self._scanner, scope, len(self), search, WHOLE_SEARCH)
         if excluded is None:
-            return searcher.answer(queries, None)
-        slots = self._slots(excluded, scope)
-        inside, outside = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        hits = searcher.answer(queries[inside], slots[inside])
-        if not len(outside):
-            return hits
-        hits += searcher.answer(queries[outside], None)
-        return [hits[place] for place in np.concatenate([inside, outside]).argsort()]
+            hits = self._answer(search, scope, queries, None)
+        else:
+            slots = self._slots(excluded, scope)
+            inside, outside = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+            hits = self._answer(search, scope, queries[inside], slots[inside])
+            hits += self._answer(search, scope, queries[outside], None)
+            hits = [hits[place] for place in np.concatenate([inside, outside]).argsort()]
+        if search.offset or search.max_distance is not None:
+            return [page_of(own, search) for own in hits]
+        return hits
 
     def first_stage(
         self, queries: Floats, mode: Mode, count: int, *, exhaustive: bool = False
     ) -> list[Hits]:
         """The `count` candidates that a mode takes from the codes alone, in order."""
-        search = Search(count, mode, count, exhaustive=exhaustive)
-        searcher = Searcher(self.coder, self._scanner, self.live, len(self), search, FIRST_STAGE)
-        return searcher.answer(self._checked(queries), None)
+        stage = self.coder.planner.first_stage(mode, count, len(self), exhaustive)
+        return self._searcher.answer(stage, self.live, self._checked(queries))
+
+    def nearest_codes(self, codes: Bytes, count: int, *, exhaustive: bool = False) -> list[Hits]:
+        """The first stage of mode `hash`, for queries that are (n, bytes) codes already."""
+        if codes.dtype != np.uint8 or codes.shape[1:] != (self.coder.code_bytes,):
+            raise InvalidInputError(f"each query needs a code of {self.coder.code_bytes} bytes")
+        stage = self.coder.planner.given_codes(count, len(self), exhaustive)
+        return self._searcher.answer(stage, self.live, np.ascontiguousarray(codes))
 
     def default_candidates(self) -> dict[str, int]:
         """By mode, how many candidates a query for a few results takes."""
-        modes: tuple[Mode, ...] = "semantic", "hash", "similar"
-        model, serving = self.model, self.coder.serving
-        return {m: default_candidates(model, serving(m), len(self)) for m in modes if model}
+        return self.coder.planner.default_candidates(len(self))
 
     def keys(self) -> Integers:
         """Every live key, ascending."""
@@ -184,8 +187,15 @@ class Index:
         return np.insert(stored, places, recent)
 
     @cached_property
-    def _scanner(self) -> Scanner:
-        return kernels.make_scanner(self.contents, self.metric, self.coder.centre_blocks)
+    def _searcher(self) -> Searcher:
+        return Searcher(self.contents, self.metric, self.coder)
+
+    def _answer(
+        self, search: Search, scope: Scope, queries: Floats, excluded: Integers | None
+    ) -> list[Hits]:
+        available = scope.total if excluded is None else max(0, scope.total - 1)
+        plan = self.coder.planner.whole_search(search, self.live.total, scope.total, available)
+        return self._searcher.answer(plan, scope, queries, excluded)
 
     def _updated(self, entries: Entries, vectors: Floats, removed: Integers) -> "Index":
         contents = self.contents

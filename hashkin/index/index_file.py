@@ -27,10 +27,11 @@ _ALIGNMENT = 64
 
 def write_segment(path: Path, header: Header, segment: Segment) -> None:
     """Write and sync a file, adding the table of sections and their checksum to the header."""
-    sections, pieces, offset, checksum = {}, [], 0, 0
+    sections, offset, checksum = {}, 0, 0
+    pieces: list[memoryview] = []
     for name, column in segment.columns().items():
         sections[name] = {"offset": offset, "type": column.dtype.str, "shape": column.shape}
-        padding = bytes(-column.nbytes % _ALIGNMENT)
+        padding = memoryview(bytes(-column.nbytes % _ALIGNMENT))
         pieces += [np.ascontiguousarray(column).reshape(-1).view(np.uint8).data, padding]
         offset += column.nbytes + len(padding)
     for piece in pieces:

@@ -3,15 +3,20 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hashkin.arrays import Bytes
-from hashkin.index import kernels
+from hashkin.index.bits import to_blocks
+from hashkin.kernel import NUMPY, kernel_name, native
+from hashkin.kernel.parallel import in_parts
 
 # Below this, scanning every code costs no more than the rest of a search.
 MIN_ITEMS = 100_000
 _MAX_PARTITIONS = 65_535
 _SAMPLE_A_CENTRE = 96
 _ROUNDS = 10
+_CODES_A_THREAD = 2048
+_FLOATS_AT_ONCE = 1 << 21
 
 
 def partition(codes: Bytes, seed: int) -> Bytes | None:
@@ -31,9 +36,35 @@ def cluster(codes: Bytes, count: int, seed: int) -> Bytes:
     return centres
 
 
+def nearest_centres(codes: Bytes, centres: Bytes) -> NDArray[np.uint16]:
+    """For each code, the first of the centres that are nearest by Hamming distance."""
+    if (variant := kernel_name()) == NUMPY:
+        return _nearest_in_numpy(codes, centres)
+    codes, blocks = np.ascontiguousarray(codes), to_blocks(centres)
+    count, width = codes.shape
+    nearest = np.empty(count, np.uint16)
+
+    def assign(part: slice) -> None:
+        native.nearest_centres(variant, codes[part], width, blocks, len(centres), nearest[part])
+
+    in_parts(assign, count, _CODES_A_THREAD, max(count, _CODES_A_THREAD))
+    return nearest
+
+
+def _nearest_in_numpy(codes: Bytes, centres: Bytes) -> NDArray[np.uint16]:
+    signs = np.unpackbits(centres, axis=1).T.astype(np.float32) * 2 - 1
+    unset = (signs > 0).sum(axis=0, dtype=np.float32)
+    nearest = np.empty(len(codes), np.uint16)
+    step = max(1, _FLOATS_AT_ONCE // max(signs.shape))
+    for start in range(0, len(codes), step):
+        bits = np.unpackbits(codes[start : start + step], axis=1).astype(np.float32)
+        nearest[start : start + step] = (unset - bits @ signs).argmin(axis=1)
+    return nearest
+
+
 def _majorities(sample: Bytes, centres: Bytes) -> Bytes:
     """The majority code of each centre that has members."""
-    nearest = kernels.nearest_centres(sample, centres)
+    nearest = nearest_centres(sample, centres)
     order = nearest.argsort(kind="stable")
     members = np.split(sample[order], np.flatnonzero(np.diff(nearest[order])) + 1)
     votes = [

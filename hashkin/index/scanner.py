@@ -1,6 +1,4 @@
-"""The inner loops of a search, in NumPy: the reference for the C kernel, and its fallback."""
-
-from typing import NamedTuple
+"""The inner loops of a search, in NumPy."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +6,7 @@ from numpy.typing import NDArray
 from hashkin.arrays import Bytes, Floats, Integers, Metric
 from hashkin.index.bits import from_blocks, slots_in
 from hashkin.index.contents import Contents
+from hashkin.index.plan import Plan
 from hashkin.index.scope import Scope
 from hashkin.model import Normalise
 
@@ -16,19 +15,7 @@ MAX_WEIGHT = 31
 MAX_DISTANCE = 65_535
 
 _BITS_OF_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float64)
-_FLOATS_AT_ONCE = 1 << 21
 _FLOATS_IN_CACHE = 1 << 16
-
-
-class Reach(NamedTuple):
-    """How far a scan goes."""
-
-    wanted: int
-    """Items to return. The scope must hold that many, besides an excluded one."""
-    probes: int = 0
-    """Scan at least this many of the nearest partitions. Zero scans all."""
-    matches: int = 0
-    """Go on until the partitions scanned hold this many items of the scope."""
 
 
 class Scanner:
@@ -44,25 +31,25 @@ class Scanner:
         projections: Floats,
         weights: Floats | None,
         scope: Scope,
-        reach: Reach,
+        plan: Plan,
         excluded: Integers | None,
     ) -> tuple[Integers, Floats]:
         """The slots nearest by Hamming distance and then by key, in any order, with distances.
 
         Weights are first rounded to whole steps of 1/31 of the query's largest.
         """
-        slots = np.empty((len(projections), reach.wanted), np.int64)
+        slots = np.empty((len(projections), plan.candidates), np.int64)
         distances = np.empty(slots.shape, np.float32)
         matching = slots_in(scope.bitmap)
         partitions = self.contents.column("partitions", matching)
         for query, projection in enumerate(projections):
             levels, step = _levels(None if weights is None else weights[query], len(projection))
             tables = _byte_tables(np.packbits(projection >= 0), levels)
-            pool = matching[self._probed(tables, scope, reach)[partitions]]
+            pool = matching[self._probed(tables, scope, plan)[partitions]]
             if excluded is not None:
                 pool = pool[pool != excluded[query]]
             scores = _look_up(tables, self._codes(pool)).astype(np.float32)
-            slots[query], nearest = self._best_of(pool, scores, reach.wanted)
+            slots[query], nearest = self._best_of(pool, scores, plan.candidates)
             distances[query] = nearest * step
         return slots, distances
 
@@ -88,8 +75,7 @@ class Scanner:
                 gaps = rows - query
                 own[start : start + step] = np.einsum("ij,ij->i", gaps, gaps)
         # On unit vectors 1 - cosine is half the squared distance, which keeps its precision near 0.
-        distances: Floats = squares / 2 if self.metric == "cosine" else np.sqrt(squares)
-        return distances
+        return squares * np.float32(0.5) if self.metric == "cosine" else np.sqrt(squares)
 
     def agreement(self, pulls: Floats, slots: Integers) -> Floats:
         """Pulls summed over an item's given labels, or else over its predictions' roots."""
@@ -136,13 +122,13 @@ class Scanner:
         order = np.lexsort((self.contents.column("keys", slots), scores))[:count]
         return slots[order], scores[order]
 
-    def _probed(self, tables: NDArray[np.float64], scope: Scope, reach: Reach) -> NDArray[np.bool_]:
+    def _probed(self, tables: NDArray[np.float64], scope: Scope, plan: Plan) -> NDArray[np.bool_]:
         probed = np.ones(len(scope.sizes), bool)
-        if reach.probes:
+        if plan.probes:
             centres = from_blocks(self.centres, np.arange(len(probed)))
             order = _look_up(tables, centres).argsort(kind="stable")
-            enough = int(scope.sizes[order].cumsum().searchsorted(reach.matches)) + 1
-            probed[order[max(reach.probes, enough) :]] = False
+            enough = int(scope.sizes[order].cumsum().searchsorted(plan.matches)) + 1
+            probed[order[max(plan.probes, enough) :]] = False
         return probed
 
     def _codes(self, slots: Integers) -> Bytes:
@@ -155,18 +141,6 @@ class Scanner:
 
     def _scaled(self, vectors: Floats) -> Floats:
         return Normalise()(vectors) if self.metric == "cosine" else vectors
-
-
-def nearest_centres(codes: Bytes, centres: Bytes) -> NDArray[np.uint16]:
-    """For each code, the first of the centres that are nearest by Hamming distance."""
-    signs = np.unpackbits(centres, axis=1).T.astype(np.float32) * 2 - 1
-    unset = (signs > 0).sum(axis=0, dtype=np.float32)
-    nearest = np.empty(len(codes), np.uint16)
-    step = max(1, _FLOATS_AT_ONCE // max(signs.shape))
-    for start in range(0, len(codes), step):
-        bits = np.unpackbits(codes[start : start + step], axis=1).astype(np.float32)
-        nearest[start : start + step] = (unset - bits @ signs).argmin(axis=1)
-    return nearest
 
 
 def _levels(weights: Floats | None, bits: int) -> tuple[Floats, np.float32]:

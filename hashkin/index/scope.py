@@ -28,9 +28,8 @@ class Gathered(NamedTuple):
     blocks: Bytes
 
 
-@dataclass(frozen=True, eq=False)
-class Scope:
-    """Live items that match."""
+class Scope(NamedTuple):
+    """Live items that match. The C kernel reads the fields in this order."""
 
     bitmap: Bitmap
     sizes: Integers

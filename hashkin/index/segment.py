@@ -14,7 +14,7 @@ from hashkin.model import Encoding
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """Columns by slot. Their names are the index file's sections; csrc/module.c has their order."""
+    """Columns by slot. Their names are the index file's sections."""
 
     blocks: Bytes
     keys: Integers

@@ -32,7 +32,7 @@ class Tail:
         slots = np.arange(len(old), len(old) + len(entries))
 
         def append(name: str, added: Column) -> Column:
-            filled = self.vectors if name == "vectors" else getattr(old, name)
+            filled: Any = self.vectors if name == "vectors" else getattr(old, name)
             grown: Column = _grown(buffers, name, filled, len(filled) + len(added))
             grown[len(filled) :] = added
             return grown

@@ -1,7 +1,7 @@
 """What an index is told and asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from hashkin.arrays import Floats, Integers, Mode
 from hashkin.model import Encoding
@@ -47,3 +47,7 @@ class Hits:
     predicted: Integers
     """Positions in `Model.categories`, or -1 where nothing is predicted."""
     confidence: Floats
+
+
+Columns: TypeAlias = tuple[Integers, Floats, Integers, Floats]
+"""The fields of some queries' hits, each with one row a query."""

@@ -8,8 +8,9 @@ import numpy as np
 from hashkin.arrays import Bytes, Flags, Floats, Metric
 from hashkin.model.encoding import Encoding
 from hashkin.model.familiarity import Familiarity
+from hashkin.model.network import read
 from hashkin.model.ranking import Ranking
-from hashkin.model.steps import Affine, Step, run
+from hashkin.model.steps import Affine, Step
 
 # Bounds the (rows, anchors) intermediates of an encoding pass.
 _ROWS_AT_ONCE = 1024
@@ -105,12 +106,9 @@ class Model:
         return strangeness > self.familiarity.limit
 
     def _read(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
-        features = run(self.features, vectors)
-        chances = run(self.classifier, features) if self.classifier else features[:, :0]
+        projections, chances = read(self, vectors)
         probabilities, novelty = np.hsplit(chances, [len(self.categories)])
-        if self.hashes_probabilities:
-            features = np.hstack([features, probabilities])
-        return self.projection(features), probabilities, novelty
+        return projections, probabilities, novelty
 
     def _encode_block(self, vectors: Floats) -> Encoding:
         projections, probabilities, novelty = self._read(vectors)

@@ -44,14 +44,14 @@ class _Anchored:
     anchors: Floats
 
     @cached_property
-    def _anchor_norms(self) -> Floats:
+    def anchor_norms(self) -> Floats:
         norms: Floats = np.einsum("ij,ij->i", self.anchors, self.anchors)
         return norms
 
     def squared_distances(self, rows: Floats) -> Floats:
         """(n, anchors) squared Euclidean distances."""
-        distances = (-2 * rows) @ self.anchors.T
-        distances += self._anchor_norms
+        distances: Floats = (-2 * rows) @ self.anchors.T
+        distances += self.anchor_norms
         distances += np.einsum("ij,ij->i", rows, rows)[:, None]
         return np.maximum(distances, 0, out=distances)
 

@@ -1,25 +1,47 @@
 """Small random models and collections, and a plain rendering of each mode to compare with."""
 
+import os
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from unittest import mock
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from hashkin.index import Changes, Index, Vectors
 from hashkin.index.partitions import cluster
+from hashkin.kernel import kernel_name, kernel_names
 from hashkin.model import Affine, Model, Partitions, Ranking, Table
 from hashkin.model.steps import Chances
 
 MODES = ("semantic", "hash", "similar", "exact")
 CATEGORIES = 4
 NO_KEYS = np.zeros(0, np.int64)
+KERNELS = kernel_names()
+C_KERNELS = KERNELS[:-1]
+
+
+@contextmanager
+def using(kernel):
+    """An index keeps the kernel of its first search, so search a `replace` of an earlier one."""
+    try:
+        with mock.patch.dict(os.environ, HASHKIN_KERNEL=kernel):
+            kernel_name.cache_clear()
+            yield
+    finally:
+        kernel_name.cache_clear()
 
 
 def clustered(count, dimensions=12, seed=0):
     centres = np.random.default_rng(99).normal(size=(20, dimensions))
     random = np.random.default_rng(seed)
     noise = random.normal(scale=0.5, size=(count, dimensions))
-    return (centres[random.integers(20, size=count)] + noise).astype(np.float32)
+    return in_eighths(centres[random.integers(20, size=count)] + noise)
+
+
+def in_eighths(numbers):
+    """Sums of products of these are exact in any order, and often tie."""
+    return (np.rint(8 * numbers) / 8).astype(np.float32)
 
 
 def random_model(dimensions=12, tables=(13, 13, 24), metric="l2", **fields):
@@ -27,7 +49,7 @@ def random_model(dimensions=12, tables=(13, 13, 24), metric="l2", **fields):
     random, bits = np.random.default_rng(1), sum(tables)
 
     def normal(*shape):
-        return random.normal(size=shape).astype(np.float32)
+        return in_eighths(random.normal(size=shape))
 
     roles = ["category"] * (len(tables) - 1) + ["likeness"]
     model = Model(
@@ -39,10 +61,10 @@ def random_model(dimensions=12, tables=(13, 13, 24), metric="l2", **fields):
         tables=tuple(map(Table, tables, roles)),
         categories=tuple("abcd"),
         classifier=(Affine(normal(dimensions, CATEGORIES + 1) / 3), Chances(CATEGORIES)),
-        predictions_kept=2,
+        predictions_kept=3,
         category_weights=np.abs(normal(CATEGORIES, bits)),
         rerank_neighbours=15,
-        ranking=Ranking(0.5, np.abs(normal(bits)), normal(CATEGORIES, bits)),
+        ranking=Ranking(0.5, np.abs(normal(bits)), normal(CATEGORIES + 1, bits)),
         candidates={"semantic": 40, "similar": 40, "hash": 40},
     )
     return replace(model, **fields)

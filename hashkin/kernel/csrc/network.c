@@ -1,0 +1,157 @@
+#include "network.h"
+
+#include <math.h>
+
+#include "pool.h"
+
+enum { ROWS_AT_ONCE = 32 };
+static const float WIDEST_LOG_ODDS = 30; /* as in hashkin/model/chances.py */
+
+Matrix pack_matrix(Arena *arena, const float *weights, const float *bias, size_t inputs,
+                   size_t outputs) {
+    size_t panels = (outputs + PANEL - 1) / PANEL;
+    Matrix matrix = {
+        .inputs = inputs,
+        .panels = panels,
+        .weights = arena_zeros(arena, panels * inputs * PANEL * sizeof(float)),
+        .bias = arena_zeros(arena, panels * PANEL * sizeof(float)),
+        .spans = TAKE(arena, Span, panels),
+    };
+    if (arena->failed) return matrix;
+    if (bias) memcpy(matrix.bias, bias, outputs * sizeof(float));
+    for (size_t panel = 0; panel < panels; panel++) matrix.spans[panel] = (Span){inputs, 0};
+    for (size_t input = 0; input < inputs; input++)
+        for (size_t output = 0; output < outputs; output++) {
+            float weight = weights[input * outputs + output];
+            if (weight == 0) continue;
+            Span *span = &matrix.spans[output / PANEL];
+            *span = (Span){MIN(span->first, input), input + 1};
+            matrix.weights[(output / PANEL * inputs + input) * PANEL + output % PANEL] = weight;
+        }
+    return matrix;
+}
+
+/* Completes the squared distances to the anchors, and scales them. */
+static void finish_distances(const Variant *variant, const Step *step, const float *row,
+                             float scale, float *distances) {
+    float length = variant->squared_length(row, step->inputs);
+    for (size_t anchor = 0; anchor < step->columns; anchor++) {
+        float distance = distances[anchor] + length;
+        distances[anchor] = (distance <= 0 ? 0 : distance) * scale;
+    }
+}
+
+/* Of anchors that tie, the first ones vote. `scratch` and `row` trade contents. */
+static void vote(const Variant *variant, const Step *step, float *scratch, float *row) {
+    uint32_t *scores = memcpy(scratch, row, step->columns * sizeof(float));
+    uint32_t limit = nth_score(variant, scores, step->columns, step->count);
+    size_t ties =
+        step->count - (limit ? variant->count_within(scores, step->columns, limit - 1) : 0);
+    memset(row, 0, step->outputs * sizeof(float));
+    for (size_t anchor = 0; anchor < step->columns; anchor++) {
+        if (scores[anchor] > limit || (scores[anchor] == limit && !ties)) continue;
+        ties -= scores[anchor] == limit;
+        const uint8_t *member = step->memberships + anchor * step->outputs;
+        for (size_t at = 0; at < step->outputs; at++) row[at] += member[at];
+    }
+    for (size_t at = 0; at < step->outputs; at++) row[at] /= (float)step->count;
+}
+
+/* A softmax over the first `exclusive` scores, and the logistic function of each other. */
+static void to_chances(const Variant *variant, const float *scores, size_t count, size_t exclusive,
+                       float widest, float *chances) {
+    float highest = -INFINITY, total = 0;
+    for (size_t at = 0; at < exclusive; at++) highest = MAX(highest, scores[at]);
+    for (size_t at = 0; at < exclusive; at++) chances[at] = MAX(scores[at] - highest, -widest);
+    for (size_t at = exclusive; at < count; at++) chances[at] = MAX(-fabsf(scores[at]), -widest);
+    variant->exponentiate(chances, count);
+    for (size_t at = 0; at < exclusive; at++) total += chances[at];
+    for (size_t at = 0; at < exclusive; at++) chances[at] /= total;
+    for (size_t at = exclusive; at < count; at++)
+        chances[at] = (scores[at] < 0 ? chances[at] : 1) / (1 + chances[at]);
+}
+
+/* What is left of a step for one row, once its matrix has been applied. It may spoil `row`. */
+static void finish_row(const Variant *variant, const Step *step, float *row, float *out) {
+    switch (step->kind) {
+    case NORMALISE:
+        variant->normalise(row, step->inputs, out);
+        break;
+    case RBF:
+        finish_distances(variant, step, row, -step->gamma, out);
+        variant->exponentiate(out, step->outputs);
+        break;
+    case VOTE:
+        finish_distances(variant, step, row, 1, out);
+        vote(variant, step, row, out);
+        break;
+    case SOFTMAX:
+        to_chances(variant, row, step->inputs, step->inputs, INFINITY, out);
+        break;
+    case CHANCES:
+        to_chances(variant, row, step->inputs, step->count, WIDEST_LOG_ODDS, out);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Leaves the result in `*rows`, which may have traded places with the reader's spare rows. */
+static void run_chain(Reader *reader, const Chain *chain, float **rows, size_t count) {
+    size_t stride = reader->network->stride;
+    for (const Step *step = chain->steps; step < chain->steps + chain->length; step++) {
+        float *in = *rows, *out = reader->spare;
+        for (size_t row = 0; step->centre && row < count; row++)
+            for (size_t at = 0; at < step->inputs; at++) in[row * stride + at] -= step->centre[at];
+        if (step->columns) reader->variant->multiply(&step->matrix, in, count, stride, out);
+        for (size_t row = 0; row < count; row++)
+            finish_row(reader->variant, step, in + row * stride, out + row * stride);
+        *rows = out;
+        reader->spare = in;
+    }
+}
+
+static void copy_rows(float *to, size_t to_stride, const float *from, size_t from_stride,
+                      size_t count, size_t width) {
+    for (size_t row = 0; row < count; row++)
+        memcpy(to + row * to_stride, from + row * from_stride, width * sizeof(float));
+}
+
+Reader new_reader(Arena *arena, const Network *network, const Variant *variant, size_t rows) {
+    size_t size = rows * network->stride;
+    float *room = arena_zeros(arena, 3 * size * sizeof(float));
+    if (!room) return (Reader){0};
+    return (Reader){network, variant, room, room + size, room + 2 * size};
+}
+
+void read_vectors(Reader *reader, const float *vectors, size_t count, bool chances_wanted) {
+    const Network *network = reader->network;
+    size_t stride = network->stride, features = network->features.outputs;
+    copy_rows(reader->projections, stride, vectors, network->dimensions, count,
+              network->dimensions);
+    run_chain(reader, &network->features, &reader->projections, count);
+    if (network->classifier.length && (chances_wanted || network->hashes_probabilities)) {
+        copy_rows(reader->chances, stride, reader->projections, stride, count, features);
+        run_chain(reader, &network->classifier, &reader->chances, count);
+    }
+    if (network->hashes_probabilities)
+        copy_rows(reader->projections + features, stride, reader->chances, stride, count,
+                  network->categories);
+    run_chain(reader, &network->projection, &reader->projections, count);
+}
+
+bool read_all(const Network *network, const Variant *variant, const float *vectors, size_t count,
+              float *projections, float *chances) {
+    Arena arena = {0};
+    Reader reader = new_reader(&arena, network, variant, MIN(count, ROWS_AT_ONCE));
+    size_t bits = network->projection.outputs, width = network->classifier.outputs;
+    for (size_t first = 0; first < count && !arena.failed; first += ROWS_AT_ONCE) {
+        size_t rows = MIN(count - first, ROWS_AT_ONCE);
+        read_vectors(&reader, vectors + first * network->dimensions, rows, true);
+        copy_rows(projections + first * bits, bits, reader.projections, network->stride, rows,
+                  bits);
+        copy_rows(chances + first * width, width, reader.chances, network->stride, rows, width);
+    }
+    arena_free(&arena);
+    return !arena.failed;
+}

@@ -1,0 +1,59 @@
+/* The best slots seen so far, by score and then by key.
+
+   There is no heap. Whatever is within the limit is appended, and when the pool is full the limit
+   is lowered by bisection, whose counting has no branches and so runs in wide registers. */
+#pragma once
+
+#include "arena.h"
+#include "variant.h"
+
+struct Contents;
+
+typedef struct {
+    int64_t key;
+    uint32_t score, slot;
+} Ranked;
+
+typedef struct {
+    const struct Contents *contents;
+    const Variant *variant;
+    size_t wanted, count;
+    size_t full;      /* there is room for a block's worth more than this */
+    uint32_t *scores; /* whole distances, or the bits of floats from 0 up, which order alike */
+    uint32_t *slots;
+    uint32_t limit;
+    int64_t last_key; /* of slots at the limit, those with later keys are known to lose */
+    Ranked *scratch;
+} Pool;
+
+/* Pools that are used by turns may share one `scratch`. Takes it from the arena if it is NULL. */
+Pool new_pool(Arena *, const struct Contents *, const Variant *, size_t wanted, Ranked *scratch);
+
+void reset_pool(Pool *, size_t wanted);
+
+/* Makes room for a block's worth, and lowers the limit. */
+void thin_pool(Pool *);
+
+/* Keeps just the best `wanted`, in any order. */
+void cut_pool(Pool *, size_t wanted);
+
+/* The pool's slots in order, with their keys. They lie in its scratch. */
+const Ranked *rank_pool(Pool *);
+
+/* The least score that `n` of these are within. `n` is from 1 to `count`. */
+uint32_t nth_score(const Variant *, const uint32_t *scores, size_t count, size_t n);
+
+/* Sorts by score and key, with as much room again after the `count` values. Returns where. */
+Ranked *sort_ranked(Ranked *values, size_t count);
+
+static inline uint32_t score_of(float distance) {
+    uint32_t score;
+    memcpy(&score, &distance, sizeof score);
+    return score;
+}
+
+static inline float distance_of(uint32_t score) {
+    float distance;
+    memcpy(&distance, &score, sizeof distance);
+    return distance;
+}

@@ -1,0 +1,198 @@
+/* The first stage: which blocks of codes a query looks at, and in what order. */
+#include "search.h"
+#include "yardstick.h"
+
+enum {
+    SHARED_BYTES = 24 << 10, /* stay in the first-level cache while a batch's queries pass over */
+    SEEDING_PROBES = 2,
+};
+
+/* Lanes `first` to `end` of some blocks. */
+typedef struct {
+    const uint8_t *blocks;
+    size_t first, end;
+    size_t first_slot;
+    const int64_t *slots;  /* for gathered blocks, each lane's slot */
+    const uint8_t *probed; /* if given, the partitions that count */
+} Stretch;
+
+static uint64_t lanes_between(size_t block, size_t first, size_t end) {
+    size_t start = block * BLOCK;
+    uint64_t lanes = first > start ? UINT64_MAX << (first - start) : UINT64_MAX;
+    return end < start + BLOCK ? lanes & ~(UINT64_MAX << (end - start)) : lanes;
+}
+
+static bool admits(const Search *search, const Stretch *stretch, size_t slot) {
+    if (stretch->slots && !in_scope(&search->scope, slot)) return false;
+    if (!stretch->probed) return true;
+    Item item = item_in(search->contents, slot);
+    return stretch->probed[item.segment->partitions[item.at]];
+}
+
+static void scan_stretch(const Search *search, Seeker *seeker, Stretch stretch) {
+    Pool *pool = &seeker->pool;
+    Cursor cursor = {
+        .blocks = stretch.blocks,
+        .block_bytes = search->contents->code_bytes * BLOCK,
+        .allowed = stretch.slots ? NULL : search->scope.bitmap + stretch.first_slot / BLOCK,
+        .block = stretch.first / BLOCK,
+        .end = blocks_for(stretch.end),
+    };
+    uint16_t distances[BLOCK];
+    for (; stretch.first < stretch.end; cursor.block++) {
+        uint16_t limit = (uint16_t)MIN(pool->limit, MAX_DISTANCE);
+        uint64_t lanes = search->variant->next_close(&seeker->yardstick, &cursor, limit, distances);
+        if (!lanes) return;
+        lanes &= lanes_between(cursor.block, stretch.first, stretch.end);
+        for (; lanes; lanes &= lanes - 1) {
+            size_t lane = (size_t)__builtin_ctzll(lanes), at = cursor.block * BLOCK + lane;
+            size_t slot = stretch.slots ? (size_t)stretch.slots[at] : stretch.first_slot + at;
+            if (admits(search, &stretch, slot)) offer(seeker, distances[lane], slot);
+        }
+        if (pool->count >= pool->full) thin_pool(pool);
+    }
+}
+
+static void scan_together(const Search *search, Seeker *seekers, size_t count, Stretch whole) {
+    size_t shared = MAX(1, SHARED_BYTES / (search->contents->code_bytes * BLOCK)) * BLOCK;
+    size_t step = count > 1 ? shared : whole.end;
+    for (Stretch part = whole; part.first < whole.end; part.first = part.end) {
+        part.end = MIN(part.first + step, whole.end);
+        for (size_t query = 0; query < count; query++) scan_stretch(search, &seekers[query], part);
+    }
+}
+
+static Stretch all_of(const Segment *segment) {
+    return (Stretch){segment->blocks, 0, segment->count, segment->first_slot, NULL, NULL};
+}
+
+static Stretch stored_in_scope(const Search *search) {
+    const Scope *scope = &search->scope;
+    if (!scope->gathered_slots) return all_of(&search->contents->base);
+    return (Stretch){scope->gathered_blocks, 0,   scope->gathered_count, 0,
+                     scope->gathered_slots,  NULL};
+}
+
+Prober new_prober(Arena *arena, const Contents *contents) {
+    size_t count = contents->partition_count;
+    return (Prober){
+        .distances = TAKE(arena, uint32_t, blocks_for(count) * BLOCK),
+        .nearest = TAKE(arena, Ranked, 2 * count + 1),
+        .probed = TAKE(arena, uint8_t, count),
+    };
+}
+
+static void measure_centres(const Search *search, const Seeker *seeker, uint32_t *all) {
+    const Contents *contents = search->contents;
+    Cursor cursor = {contents->centres, contents->code_bytes * BLOCK, NULL, 0,
+                     blocks_for(contents->partition_count)};
+    uint16_t distances[BLOCK];
+    for (; search->variant->next_close(&seeker->yardstick, &cursor, MAX_DISTANCE, distances);
+         cursor.block++)
+        for (size_t lane = 0; lane < BLOCK; lane++)
+            all[cursor.block * BLOCK + lane] = distances[lane];
+}
+
+/* At least the `wanted` nearest partitions, in order, each in a `slot`. */
+static const Ranked *nearest_partitions(const Search *search, Prober *prober, size_t wanted) {
+    size_t total = search->contents->partition_count, count = 0;
+    const uint32_t *distances = prober->distances;
+    uint32_t limit = nth_score(search->variant, distances, total, wanted);
+    for (uint32_t at = 0; at < total; at++)
+        if (distances[at] <= limit) prober->nearest[count++] = (Ranked){at, distances[at], at};
+    return sort_ranked(prober->nearest, count);
+}
+
+/* The nearest partitions: `*probes` of them, or as many more as it takes to hold `matches`. */
+static const Ranked *choose_partitions(const Search *search, const Seeker *seeker, Prober *prober,
+                                       size_t matches, size_t *probes) {
+    size_t total = search->contents->partition_count;
+    measure_centres(search, seeker, prober->distances);
+    for (size_t wanted = MIN(*probes, total);; wanted = MIN(4 * wanted, total)) {
+        const Ranked *nearest = nearest_partitions(search, prober, wanted);
+        size_t count = 0, held = 0;
+        for (; count < wanted && (count < *probes || held < matches); count++)
+            held += (size_t)search->scope.sizes[nearest[count].slot];
+        if (held >= matches || wanted == total) {
+            *probes = count;
+            return nearest;
+        }
+    }
+}
+
+static void scan_partitions(const Search *search, Seeker *seeker, const Ranked *chosen,
+                            size_t count) {
+    const Contents *contents = search->contents;
+    Stretch stretch = all_of(&contents->base);
+    for (size_t at = 0; at < count; at++) {
+        stretch.first = (size_t)contents->starts[chosen[at].slot];
+        stretch.end = (size_t)contents->starts[chosen[at].slot + 1];
+        scan_stretch(search, seeker, stretch);
+    }
+}
+
+static void scan_probed(const Search *search, Seeker *seeker, Prober *prober) {
+    size_t probes = search->plan.probes;
+    const Ranked *chosen = choose_partitions(search, seeker, prober, search->plan.matches, &probes);
+    memset(prober->probed, 0, search->contents->partition_count);
+    for (size_t at = 0; at < probes; at++) prober->probed[chosen[at].slot] = 1;
+    Stretch stored = stored_in_scope(search), recent = all_of(&search->contents->tail);
+    stored.probed = recent.probed = prober->probed;
+    if (stored.slots)
+        scan_stretch(search, seeker, stored);
+    else
+        scan_partitions(search, seeker, chosen, probes);
+    scan_stretch(search, seeker, recent);
+}
+
+/* A look at the nearest partitions gives a scan of everything a low limit from its start. */
+static void seed_limit(const Search *search, Seeker *seeker, Prober *prober) {
+    Pool *pool = &seeker->pool;
+    size_t probes = SEEDING_PROBES;
+    const Ranked *chosen = choose_partitions(search, seeker, prober, pool->full, &probes);
+    scan_partitions(search, seeker, chosen, probes);
+    cut_pool(pool, pool->wanted);
+    pool->count = 0;
+}
+
+void scan_codes(const Search *search, Seeker *seekers, size_t count, Prober *prober) {
+    if (search->plan.probes) {
+        for (size_t query = 0; query < count; query++) scan_probed(search, &seekers[query], prober);
+        return;
+    }
+    Stretch stored = stored_in_scope(search);
+    bool selective = 64 * search->plan.candidates < search->scope.total;
+    if (selective && !stored.slots && search->contents->partition_count > 1)
+        for (size_t query = 0; query < count; query++) seed_limit(search, &seekers[query], prober);
+    scan_together(search, seekers, count, stored);
+    scan_together(search, seekers, count, all_of(&search->contents->tail));
+}
+
+static uint16_t nearest_centre(const Variant *variant, const Yardstick *yardstick, Cursor cursor,
+                               size_t count) {
+    uint16_t distances[BLOCK], least = MAX_DISTANCE, nearest = 0;
+    for (; least; cursor.block++) {
+        uint64_t lanes = variant->next_close(yardstick, &cursor, least - 1, distances);
+        if (!lanes) break;
+        for (lanes &= lanes_between(cursor.block, 0, count); lanes; lanes &= lanes - 1) {
+            size_t lane = (size_t)__builtin_ctzll(lanes);
+            nearest = distances[lane] < least ? (uint16_t)(cursor.block * BLOCK + lane) : nearest;
+            least = MIN(least, distances[lane]);
+        }
+    }
+    return nearest;
+}
+
+bool find_nearest_centres(const Variant *variant, const uint8_t *codes, size_t count,
+                          size_t code_bytes, const uint8_t *centres, size_t centre_count,
+                          uint16_t *nearest) {
+    Arena arena = {0};
+    Yardstick yardstick = new_yardstick(&arena, code_bytes);
+    Cursor cursor = {centres, code_bytes * BLOCK, NULL, 0, blocks_for(centre_count)};
+    for (size_t at = 0; at < count && !arena.failed; at++) {
+        weigh_alike(&yardstick, codes + at * code_bytes, code_bytes);
+        nearest[at] = nearest_centre(variant, &yardstick, cursor, centre_count);
+    }
+    arena_free(&arena);
+    return !arena.failed;
+}
