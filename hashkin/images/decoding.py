@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import io
+import math
+import threading
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hashkin.arrays import Bytes
+from hashkin.arrays import Bytes, Floats
 from hashkin.errors import InvalidInputError, LimitExceededError, import_extra
 from hashkin.items import Picture
 
@@ -33,6 +36,10 @@ _FORMATS = {
 _SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
 # More than image models look at, and little enough to hold a batch of.
 _WORKING_SIDE = 1024
+_STRIP_PIXELS = 2**20
+# Decoding takes up to 16 bytes a pixel, so concurrent uploads past this size take turns.
+_HUGE_PIXELS = 16_000_000
+_ONE_HUGE_IMAGE = threading.Lock()
 
 
 def is_image_name(path: str | PathLike[str]) -> bool:
@@ -60,30 +67,51 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS) -> Image:
 
 
 def _shown(image: Image) -> Image:
-    from PIL import ImageOps
+    from PIL import ExifTags, ImageOps
 
     image.draft(None, (_WORKING_SIDE // 2, _WORKING_SIDE // 2))  # JPEG decodes smaller for less
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode[0] in "IF":
-        image = _eight_bit(image)
-    image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    image.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
-    return _on_white(image) if image.mode == "RGBA" else image
+    with _ONE_HUGE_IMAGE if image.width * image.height > _HUGE_PIXELS else nullcontext():
+        image.load()
+        small, turn = _reduced(image), image.getexif().get(ExifTags.Base.Orientation, 1)
+        image.close()
+    small.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
+    small.getexif()[ExifTags.Base.Orientation] = turn
+    ImageOps.exif_transpose(small, in_place=True)
+    return small
 
 
-def _eight_bit(image: Image) -> Image:
-    """Pillow's own conversion clips at 255, which turns a 16-bit picture white."""
-    from PIL.Image import fromarray
-
-    values = np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
-    values *= 255 / max(float(values.max()), 1 if image.mode == "F" else 2**16 - 1)
-    return fromarray(values.round().clip(0, 255).astype(np.uint8))
-
-
-def _on_white(image: Image) -> Image:
+def _reduced(image: Image) -> Image:
+    """Smaller and in RGB. Converting it whole would take several copies of a huge picture."""
     from PIL.Image import new
 
-    page = new("RGB", image.size, "white")
+    factor = max(1, max(image.size) // (2 * _WORKING_SIDE))
+    rows = factor * max(1, _STRIP_PIXELS // (factor * image.width))
+    boxes = [
+        (0, top, image.width, min(top + rows, image.height)) for top in range(0, image.height, rows)
+    ]
+    white = None
+    if image.mode[0] in "IF":
+        brightest = max(float(_tones(image.crop(box)).max()) for box in boxes)
+        white = max(brightest, 1 if image.mode == "F" else 2**16 - 1)
+    small = new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+    for box in boxes:
+        small.paste(_rgb(image.crop(box), white).reduce(factor), (0, box[1] // factor))
+    return small
+
+
+def _tones(image: Image) -> Floats:
+    return np.nan_to_num(np.array(image, np.float32), copy=False, posinf=0, neginf=0)
+
+
+def _rgb(image: Image, white: float | None) -> Image:
+    """`white` is the brightest tone of a deep greyscale picture, which Pillow would clip at 255."""
+    from PIL.Image import fromarray, new
+
+    if white is not None:
+        image = fromarray((_tones(image) * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    page, image = new("RGB", image.size, "white"), image.convert("RGBA")
     page.paste(image, mask=image)
     return page
 

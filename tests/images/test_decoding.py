@@ -41,7 +41,16 @@ def test_deep_greyscale_keeps_its_tones(scale, dtype, kind):
     assert difference(encoded(deep, kind), grey) == 0
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("mode", ["RGBA", "P", "I;16"])
+def test_a_large_picture_is_shrunk_without_seams(mode):
+    grey = photographs()[1].convert("L").resize((4101, 601))
+    deep = Image.fromarray(np.asarray(grey, "u2") * 257)
+    data = encoded(deep if mode == "I;16" else grey.convert(mode), "TIFF")
+    error = np.asarray(decode(data).convert("L"), float) - np.asarray(grey.resize((1024, 150)))
+    assert np.abs(error).mean(axis=1).max() < 2
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF"])
 def test_exif_rotation_is_applied(kind):
     upright, exif = photographs()[1], Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
