@@ -113,7 +113,7 @@ class Client:
         progress: Progress = silent,
     ) -> int:
         """Embed and store photographs, as paths or bytes. Ids default to file names."""
-        images = inputs.as_list(images, "images")
+        images = inputs.image_list(images)
         ids = map(inputs.file_name, images) if ids is None else ids
         entries = inputs.entries(ids, labels, metadata)
         inputs.check_length(images, "images", len(entries))
@@ -335,6 +335,10 @@ class Client:
         route = f"DELETE /collections/{inputs.in_path(name, 'name')}"
         reply = self._connection.send(route, {}, repeatable=False)
         return bool(parse(reply, envelopes.Deleted)["deleted"])
+
+    def metrics(self) -> str:
+        """The service's figures, as Prometheus text."""
+        return self._connection.send("GET /metrics", {}).text
 
     def is_ready(self) -> bool:
         """Whether the service can answer now. Asks once."""

@@ -132,17 +132,18 @@ def _column(values: object, name: str, length: int) -> list[Any]:
 
 def _without_flags(labels: object) -> object:
     """As in an .npz file, a 0/1 matrix gives each item the numbers of the columns that hold 1."""
-    if not isinstance(labels, np.ndarray) or labels.dtype.kind not in "bfiu":
+    if getattr(labels, "ndim", None) != 2:
         return labels
-    if labels.ndim != 2 or labels.shape[1] == 1:
-        return labels
-    if not np.isin(labels, (0, 1)).all():
+    rows = np.asarray(labels)
+    if rows.dtype.kind not in "bfiu" or rows.shape[1] == 1:
+        return rows
+    if not np.isin(rows, (0, 1)).all():
         raise InvalidInputError("a matrix of labels may hold only 0 and 1; lists may hold others")
-    return [np.flatnonzero(flags).tolist() or None for flags in labels]
+    return [np.flatnonzero(flags).tolist() or None for flags in rows]
 
 
 def _plain(value: object) -> object:
-    if isinstance(value, np.generic | np.ndarray):
+    if hasattr(value, "tolist"):  # NumPy's, pandas' and torch's
         value = value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
         return [_plain(part) for part in value]
@@ -174,5 +175,16 @@ def file_name(image: Image) -> str:
     return Path(image).name
 
 
+def image_list(images: Iterable[Image]) -> list[Image]:
+    listed = as_list(images, "images")
+    for row, image in enumerate(listed):
+        is_path = isinstance(image, str | PathLike)
+        if not (Path(image).is_file() if is_path else isinstance(image, bytes)):
+            raise InvalidInputError(f"images[{row}] is neither a file nor bytes: {image!r:.200}")
+    return listed
+
+
 def contents(image: Image) -> bytes:
+    if not isinstance(image, str | bytes | PathLike):
+        raise InvalidInputError(f"image must be a path or bytes, not {type(image).__name__}")
     return image if isinstance(image, bytes) else Path(image).read_bytes()

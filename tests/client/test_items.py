@@ -182,11 +182,21 @@ def test_long_calls_fit_a_service_with_small_limits(tmp_path):
             client.index(ids, VECTORS)
 
 
+def test_images_are_checked_before_any_is_sent(client, tmp_path):
+    with pytest.raises(hashkin.InvalidInputError, match=r"images\[1\] is neither.*gone.jpg"):
+        client.index_images([__file__, tmp_path / "gone.jpg"])
+    with pytest.raises(hashkin.InvalidInputError, match="bytes need ids"):
+        client.index_images([b"picture"])
+    with pytest.raises(hashkin.InvalidInputError, match="a path or bytes, not ndarray"):
+        client.query(image=VECTORS)
+
+
 def test_collections(any_client, name):
     client = any_client.create_collection(name, metric="cosine", dimensions=np.int64(16))
     assert client.index([], []) == 0
     (listed,) = [found for found in any_client.collections() if found.name == name]
     assert (listed.metric, listed.dimensions, listed.items) == ("cosine", 16, 0)
+    assert "# TYPE hashkin_" in client.metrics()
     with pytest.raises(hashkin.ConflictError):
         any_client.create_collection(name, metric="l2")
     assert any_client.delete_collection(name) is True
