@@ -1,6 +1,8 @@
 """`hashkin demo`: the whole product on the handwritten digits that ship with scikit-learn."""
 
+import os
 import struct
+import sys
 import tempfile
 import zlib
 from contextlib import ExitStack
@@ -13,7 +15,7 @@ from typer import Option
 from hashkin.arrays import Bytes, Floats, Integers, Mode
 from hashkin.cli.options import Database, Json
 from hashkin.cli.querying import print_results
-from hashkin.cli.serving import Port, serve
+from hashkin.cli.serving import serve
 from hashkin.cli.terminal import json_text, open_engine, print_table
 from hashkin.cli.training import train_now
 from hashkin.errors import ConflictError
@@ -24,14 +26,15 @@ if TYPE_CHECKING:
     from hashkin.engine.reading import Shown
 
 _QUERIES = 200
-_LABELLED_SHARE = 0.1
+_LABELLED_ONE_IN = 10
+_PICTURE_SIDE = 72
 _DEPTHS = (10, 100)
 _MODES: tuple[Mode, ...] = ("semantic", "exact")
 
 
 def demo(
     stay: Annotated[bool, Option("--serve", help="Stay up, with the console.")] = False,
-    port: Port = 8000,
+    port: Annotated[int, Option(min=1, max=65535, help="With --serve, the port.")] = 8000,
     collection: Annotated[
         str, Option(metavar="NAME", help="The collection to create.")
     ] = "default",
@@ -54,7 +57,9 @@ def demo(
         else:
             _print(outcome)
         if stay:
-            print(f"\nThe console is at http://127.0.0.1:{port}/ until Ctrl-C.", flush=True)
+            sys.stdout.flush()
+            print(f"\nThe console is at http://127.0.0.1:{port}/ until Ctrl-C.", file=sys.stderr)
+            os.environ.setdefault("HASHKIN_LOG_LEVEL", "warning")  # or each picture logs a line
             serve(port=port, data=data, database=database)
 
 
@@ -83,14 +88,20 @@ def _run(engine: "Engine", name: str) -> dict[str, Any]:
 
 
 def _items(vectors: Floats, digits: Integers, rows: Integers) -> ItemBatch:
-    labelled = round(_LABELLED_SHARE * len(rows))
-    ink = (255 - vectors[rows] * (255 / vectors.max())).astype(np.uint8).reshape(-1, 8, 8)
     return ItemBatch(
         ids=[f"digit-{row}" for row in rows],
         vectors=vectors[rows],
-        labels=[[str(digits[row])] if i < labelled else None for i, row in enumerate(rows)],
-        pictures=[Picture(_grey_png(image), "image/png") for image in ink],
+        labels=[None if i % _LABELLED_ONE_IN else [str(digits[row])] for i, row in enumerate(rows)],
+        pictures=[Picture(_grey_png(image), "image/png") for image in _enlarged(vectors[rows])],
     )
+
+
+def _enlarged(vectors: Floats) -> Bytes:
+    """Dark on white, smoothed and with a margin: blocks of 8 x 8 pixels are hard to read."""
+    places = np.linspace(-1.5, 8.5, _PICTURE_SIDE)
+    blend = np.exp(-((places[:, None] - np.arange(8)) ** 2) / 0.5).astype(np.float32)
+    ink = blend @ vectors.reshape(-1, 8, 8) @ blend.T / vectors.max()
+    return (255 * np.clip(1.25 - 1.1 * ink, 0, 1)).astype(np.uint8)
 
 
 def _grey_png(image: Bytes) -> bytes:
