@@ -15,10 +15,10 @@ from hashkin.progress import Progress, within
 
 from .calibration import Calibration, calibrate
 from .graph import neighbour_graph, spread
+from .novelty import fit_novelty
 from .sample import FOLDS, Sample
 from .student import Student, place_anchors
-from .teacher import MAX_TEACHING_LABELS, Kernel, choose_kernel, teach
-from .trust import fit_trust
+from .teacher import Kernel, choose_kernel, teach
 
 _REACHES = (0.0, 0.5, 0.9)
 _SHARPNESS = 3
@@ -29,38 +29,45 @@ _GUESS_SHARES = (0.25, 1.0)
 class _Fit:
     coefficients: Floats
     calibration: Calibration
+    sureness: Floats
+    """(items,): the highest score that each item gets from other items' labels."""
 
 
 def fit_classifier(
     sample: Sample, rng: np.random.Generator, progress: Progress
 ) -> tuple[Step, ...]:
-    """Steps from features to one probability a category, and then the trust."""
+    """Steps from features to one probability a category, and then the novelty."""
     progress("choosing a kernel", 0)
     kernel = choose_kernel(sample, rng)
     progress("placing anchors", 0.1)
     step = Rbf(place_anchors(sample, rng), kernel.gamma)
     student = Student(step, sample.features, kernel.ridge)
-    trust_weights, trust_bias = fit_trust(sample, student)
-    if sample.labelled <= MAX_TEACHING_LABELS and sample.labelled < len(sample.features):
+    if sample.suits_self_training:
         fit = _self_trained(sample, kernel, student, within(progress, 0.3, 1))
     else:
-        if sample.labelled < len(sample.features):
-            student = Student(step, sample.features[: sample.labelled], kernel.ridge)
-        fit = _supervised(sample, student)
-    weights = np.column_stack([fit.coefficients * fit.calibration.scale, -trust_weights])
-    bias = np.append(fit.calibration.offsets, np.float32(-trust_bias))
+        fit = _supervised(sample, step, student)
+    novelty_weights, novelty_bias = fit_novelty(student, sample.labelled, fit.sureness)
+    weights = np.column_stack([fit.coefficients * fit.calibration.scale, novelty_weights])
+    bias = np.append(fit.calibration.offsets, np.float32(novelty_bias))
     return step, Affine(weights, bias), Chances(fit.calibration.exclusive)
 
 
-def _supervised(sample: Sample, student: Student) -> _Fit:
-    targets = sample.targets()
-    return _Fit(student.fit(targets), calibrate(student.left_out(targets), sample))
+def _supervised(sample: Sample, step: Rbf, student: Student) -> _Fit:
+    targets, unlabelled = sample.targets(), student.design[sample.labelled :]
+    if len(unlabelled):
+        student = Student(step, sample.features[: sample.labelled], student.ridge)
+    coefficients, held_out = student.fit(targets), student.left_out(targets)
+    sureness = np.append(held_out.max(axis=1), (unlabelled @ coefficients).max(axis=1))
+    return _Fit(coefficients, calibrate(held_out, sample), sureness)
 
 
 def _self_trained(sample: Sample, kernel: Kernel, student: Student, progress: Progress) -> _Fit:
     """Each reach is judged by running the whole procedure without each fold's labels."""
     scores = teach(sample, kernel)
-    to_chances = calibrate(scores[sample.folds, np.arange(sample.labelled)], sample)
+    # An unlabelled item is judged by any one fold's fit, so that all have seen as many labels.
+    items = np.arange(len(sample.features))
+    unaided = scores[np.resize(sample.folds, len(items)), items]
+    to_chances, sureness = calibrate(unaided[: sample.labelled], sample), unaided.max(axis=1)
     graph = neighbour_graph(sample.features, within(progress, 0.1, 0.7))
     labels, design = sample.targets(), student.design[: sample.labelled]
 
@@ -86,5 +93,5 @@ def _self_trained(sample: Sample, kernel: Kernel, student: Student, progress: Pr
         fits = [fit_without(fold, reach) for fold in range(FOLDS + 1)]
         for share in _GUESS_SHARES:
             mixed = [(1 - share) * a + share * b for a, b in zip(imitations, fits, strict=True)]
-            trials.append(_Fit(mixed[FOLDS], calibrate(held_out(mixed), sample)))
+            trials.append(_Fit(mixed[FOLDS], calibrate(held_out(mixed), sample), sureness))
     return min(trials, key=lambda fit: fit.calibration.loss)

@@ -20,6 +20,9 @@ _MAX_ITEMS = 20_000
 _MAX_CATEGORIES = 2000
 # Self-training holds a few (items, categories) matrices for each fold.
 _MAX_SCORES = 4_000_000
+_MAX_TEACHING_LABELS = 5000
+# However many labels there are, this many other items show where labels are missing.
+_MIN_UNLABELLED = 2000
 _LABELS_FOR_ONE_EACH = 1.05
 
 
@@ -43,13 +46,20 @@ class Sample:
         data = data.keeping_labels(sample_by_class(data.memberships, _MAX_ITEMS, rng))
         room = min(_MAX_ITEMS, _MAX_SCORES // len(data.categories)) - len(data.labelled)
         others = np.flatnonzero(unlabelled)
-        others = others[sample_positions(len(others), max(room, 0), rng)]
+        others = others[sample_positions(len(others), max(room, _MIN_UNLABELLED), rng)]
         features = axes.of(data.vectors, np.concatenate([data.labelled, others]))
         return Sample(features, data.memberships, data.categories, _folds(data.memberships, rng))
 
     @property
     def labelled(self) -> int:
         return len(self.folds)
+
+    @property
+    def suits_self_training(self) -> bool:
+        """Whether there are items to guess at, and the teacher and its guesses are affordable."""
+        items = len(self.features)
+        affordable = items * len(self.categories) <= _MAX_SCORES
+        return affordable and self.labelled < items and self.labelled <= _MAX_TEACHING_LABELS
 
     @property
     def exclusive(self) -> bool:

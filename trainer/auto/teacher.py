@@ -11,7 +11,6 @@ from hashkin.model import Rbf
 from ..labels import sample_by_class
 from .sample import FOLDS, Sample
 
-MAX_TEACHING_LABELS = 5000
 _TUNING_LABELS = 1500
 # Features have a mean squared length of 1. Narrower kernels are tried while they help.
 _GAMMAS = (0.5, 1, 2, 4, 8, 16, 64, 256)
