@@ -25,6 +25,7 @@ _GROUPED = {
 _LEADING_ZERO_OR_PLUS = re.compile(r"-?0\d|\+")
 _WHOLE_WITH_POINT = re.compile(r"-?(0|[1-9]\d*)[.,]0+|-?\d\.\d+e\+\d\d")
 _ROUNDED_BY_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
+_NUMPY_SCALAR = re.compile(r"np\.[a-z]+\d+\(([^()]*)\)")
 _BETWEEN_NUMBERS = (";", "|", ", ")
 # How R, pandas, Excel and databases write a missing value. "none" may well be a class.
 _NO_LABEL = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"})
@@ -41,6 +42,8 @@ def kind_of(cell: str) -> Kind:
 
 def split_vector(cell: str) -> list[str]:
     """The numbers of a vector that JSON, NumPy, pgvector or a person wrote in one cell."""
+    if "np." in cell:
+        cell = _NUMPY_SCALAR.sub(r"\1", cell)
     text = cell.strip("[]{}() \t\r\n")
     separator = next((mark for mark in _BETWEEN_NUMBERS if mark in text), None)
     if separator is None and len(text.split(maxsplit=1)) == 1:
@@ -115,6 +118,13 @@ class Numbers:
         if abs(number) >= (2**63 if isinstance(number, int) else math.inf):
             raise ValueError(cell)
         return number
+
+
+def is_whole(cell: str) -> bool:
+    try:
+        return float(cell.replace(",", ".")).is_integer()
+    except ValueError:
+        return False
 
 
 def id_in(cell: str, where: str) -> str:

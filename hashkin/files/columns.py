@@ -17,9 +17,10 @@ Kind: TypeAlias = Literal["number", "vector", "other"]
 
 EXPORT_COLUMNS = frozenset({"id", "vector", "labels", "metadata", "metric"})
 CODE_COLUMN = "code"
+UNNAMED_INDEX = "Unnamed: 0"
 
 # pandas writes its index under these names.
-_INDEX = re.compile(r"|Unnamed: 0|__index_level_0__")
+_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_0__")
 # A column of lists is weighed against numbered columns as if it were this many.
 _LIST_WEIGHT = 8
 

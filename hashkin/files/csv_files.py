@@ -20,6 +20,7 @@ from hashkin.files.values import metric_named
 _SAMPLE_CELLS = 50_000
 _SAMPLE_ROWS = 200
 _LOCAL_DATE = re.compile(r"\d\d?[./-]\d\d?[./-]\d{4}\b|\d\d?[ -][A-Za-z]{3}[ -]\d\d")
+_TELLING_ROWS = 5
 _TOTALS = ("total", "totals", "grand total")
 
 
@@ -32,13 +33,9 @@ def read_csv(path: Path, options: ReadOptions) -> Contents:
     sample = {name: [row[at] for row in rows] for at, name in enumerate(sheet.columns)}
     kinds = {name: _kind(column) for name, column in sample.items()}
     columns = choose_columns(kinds, options)
-    unexplained = columns.metadata + [name for name in columns.vectors if kinds[name] == "other"]
-    if not sheet.has_header and unexplained and not options.vectors_key:
-        raise InvalidInputError(
-            f"it seems to have no header, so say what column {unexplained[0]} is, "
-            "as in --id-key 1 --labels-key 2, or else pass --header"
-        )
     numbers = cells.Numbers.of(_numbers_written(sample, columns), options.decimal)
+    if not sheet.has_header and not options.vectors_key:
+        _check_explained(columns, kinds, sample)
     textual = _text_columns(sheet, columns.metadata, numbers)
     table = _Table(sheet, columns, numbers, textual.keys(), options)
     return Contents(
@@ -55,6 +52,28 @@ def _kind(column: list[str]) -> Kind:
     counts = Counter(cells.kind_of(cell) for cell in column if cell)
     ranked: tuple[Kind, ...] = ("number", "vector", "other")
     return max(ranked, key=counts.__getitem__) if counts else "other"
+
+
+def _check_explained(
+    columns: Columns, kinds: dict[str, Kind], sample: dict[str, list[str]]
+) -> None:
+    """Without a header, a column that is unlike the rest may be ids or labels."""
+    odd = columns.metadata + [name for name in columns.vectors if kinds[name] == "other"]
+    whole = [name for name in columns.vectors if _is_counting(sample[name])]
+    ends = {*columns.vectors[:2], columns.vectors[-1]}
+    if 2 * len(whole) < len(columns.vectors) and ends.issuperset(whole):
+        odd += whole
+    if odd:
+        raise InvalidInputError(
+            f"it seems to have no header, so say what column {odd[0]} is, with --id-key {odd[0]}, "
+            f"--labels-key {odd[0]} or --vectors-key FIRST:LAST, or else pass --header"
+        )
+
+
+def _is_counting(column: list[str]) -> bool:
+    return (
+        len(column) >= _TELLING_ROWS and len(set(column)) > 1 and all(map(cells.is_whole, column))
+    )
 
 
 def _numbers_written(sample: dict[str, list[str]], columns: Columns) -> list[str]:

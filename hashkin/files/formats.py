@@ -15,7 +15,7 @@ from hashkin.files.parquet_files import read_parquet
 from hashkin.files.source import Contents, Source, reading
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")
-JSON_LINES_SUFFIXES = (".jsonl", ".ndjson")
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
 _TRANSPOSABLE = {

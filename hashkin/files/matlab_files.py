@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hashkin.errors import InvalidInputError, import_extra
-from hashkin.files.named_arrays import Archive, StoredArray, read_arrays, sliced
+from hashkin.files.named_arrays import Archive, StoredArray, densified, read_arrays, sliced
 from hashkin.files.options import ReadOptions
 from hashkin.files.source import Array, Contents
 
@@ -36,7 +36,7 @@ def _archive(variables: dict[str, StoredArray | None]) -> Archive:
 
 def _loaded(value: Any) -> StoredArray | None:
     if hasattr(value, "tocsr"):
-        return _sparse(value)
+        return densified(value)
     if not isinstance(value, np.ndarray) or value.dtype.kind == "V":
         return None
     if value.dtype.kind == "U":
@@ -49,16 +49,6 @@ def _loaded(value: Any) -> StoredArray | None:
 def _loaded_cell(cell: Any) -> object:
     values = [_loaded_cell(part) if cell.dtype.kind == "O" else part.item() for part in cell.flat]
     return values[0] if len(values) == 1 else values or None
-
-
-def _sparse(matrix: Any) -> StoredArray:
-    matrix.check_format()
-    by_axis = matrix.tocsr(), matrix.tocsc()
-    return StoredArray(
-        matrix.shape,
-        matrix.dtype.kind,
-        lambda axis, *span: sliced(by_axis[axis]).read(axis, *span).toarray(),  # type: ignore[attr-defined]
-    )
 
 
 def _cells(cells: StoredArray, value_of: Any) -> StoredArray:
@@ -83,7 +73,7 @@ def _stored(node: Any) -> StoredArray | None:
 
         shape = int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
         parts: list[Any] = [node[name][()] if name in node else [] for name in ("data", "ir", "jc")]
-        return _sparse(csc_array(tuple(parts), shape))
+        return densified(csc_array(tuple(parts), shape))
     if not hasattr(node, "dtype") or node.attrs.get("MATLAB_empty"):
         return None
     array = sliced(node).transposed()

@@ -49,6 +49,18 @@ def sliced(array: Any, kind: str | None = None) -> StoredArray:
     )
 
 
+def densified(matrix: Any) -> StoredArray:
+    """A SciPy sparse matrix, made dense a slice at a time."""
+    if hasattr(matrix, "check_format"):
+        matrix.check_format()
+    by_axis = matrix.tocsr(), matrix.tocsc()
+    return StoredArray(
+        matrix.shape,
+        matrix.dtype.kind,
+        lambda axis, *span: sliced(by_axis[axis]).read(axis, *span).toarray(),  # type: ignore[attr-defined]
+    )
+
+
 @dataclass(frozen=True)
 class Archive:
     arrays: Mapping[str, StoredArray]

@@ -6,8 +6,9 @@ from collections.abc import Collection, Sequence
 from hashkin.errors import InvalidInputError
 
 # Each in order of preference, as `plain` spells them.
-ID_NAMES = ("id", "ids", "itemid", "imageid", "filename", "filenames", "file", "path", "paths")
-LABEL_NAMES = ("labels", "label", "class", "classes", "category", "target", "targets")
+_FILE_NAMES = ("filename", "filenames", "file", "path", "paths", "filepath", "imagepath")
+ID_NAMES = ("id", "ids", "itemid", "imageid", *_FILE_NAMES, "imagename")
+LABEL_NAMES = ("labels", "label", "class", "classes", "classname", "category", "target", "targets")
 VECTOR_NAMES = ("vectors", "vector", "embeddings", "embedding", "features", "feature", "emb")
 
 _LISTED = 8

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from hashkin.errors import InvalidInputError
-from hashkin.files.named_arrays import Archive, StoredArray, read_arrays
+from hashkin.files.named_arrays import Archive, StoredArray, densified, read_arrays
 from hashkin.files.options import ReadOptions
 from hashkin.files.source import Array, Contents
 from hashkin.files.values import metric_named
@@ -26,6 +26,7 @@ from hashkin.files.values import metric_named
 METADATA_MEMBER = "metadata.jsonl"
 """Exports keep metadata as lines, since an array would pad every item's to the longest."""
 
+_SPARSE_MEMBERS = {"format.npy", "shape.npy", "data.npy"}
 _TEXMEX_TYPES = {".fvecs": "<f4", ".bvecs": "u1"}
 
 
@@ -85,7 +86,13 @@ def read_npz(path: Path, options: ReadOptions) -> Contents:
     @contextmanager
     def opened() -> Iterator[Archive]:
         with ExitStack() as files:
-            yield _members(files.enter_context(zipfile.ZipFile(path)), files)
+            archive = files.enter_context(zipfile.ZipFile(path))
+            if _SPARSE_MEMBERS.issubset(archive.namelist()):
+                from scipy.sparse import load_npz
+
+                yield Archive({"vectors": densified(load_npz(path))})
+            else:
+                yield _members(archive, files)
 
     return read_arrays(opened, options)
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from hashkin.errors import InvalidInputError
 from hashkin.files import names
 from hashkin.files.cells import kind_of
+from hashkin.files.columns import UNNAMED_INDEX
 from hashkin.files.options import ReadOptions
 from hashkin.files.source import text_lines
 
@@ -60,7 +61,7 @@ class Sheet:
         """Files joined end to end repeat it."""
         return (
             self.has_header
-            and cells[0].lstrip("\ufeff") == self.columns[0]
+            and (cells[0].lstrip("\ufeff") or UNNAMED_INDEX) == self.columns[0]
             and not self.columns[0].isdigit()
             and cells[1:] == self.columns[1:]
         )
@@ -83,6 +84,8 @@ def open_sheet(path: Path, options: ReadOptions) -> Sheet:
     number = _top_row(rows, known)
     top, below = rows[number], [cells for later, cells in rows.items() if later > number]
     has_header = _names_columns(top, below, known) if options.header is None else options.header
+    if has_header and below:
+        top = _aligned(top, below[0])
     while not top[-1] and not any(any(cells[len(top) - 1 :]) for cells in below):
         top = top[:-1]
     columns = top if has_header else [str(position + 1) for position in range(len(top))]
@@ -141,7 +144,22 @@ def _top_row(rows: dict[int, list[str]], known: set[str]) -> int:
     words = list(takewhile(lambda number: not _is_data(rows[number]), rows))
     leading = list(rows)[: len(words) + 1]
     wide = [number for number in leading if 2 * filled[number] > usual] or leading[-1:]
-    return max(wide, key=lambda number: (_known_in(rows[number], known), filled[number] >= usual))
+
+    def merit(number: int) -> tuple[int, bool]:
+        # pandas and R give no name to the column of row names.
+        unnamed = words[-1:] == [number] and filled[number] > 1
+        return _known_in(rows[number], known), filled[number] + unnamed >= usual
+
+    return max(wide, key=merit)
+
+
+def _aligned(header: list[str], first: list[str]) -> list[str]:
+    """NumPy starts a header with "# ", and R leaves out the cell above the row names."""
+    if header[0] == "#" and len(header) == len(first) + 1:
+        return header[1:]
+    if len(header) == len(first) - 1 and all(first) and first[0] == "1":
+        return ["", *header]
+    return [header[0].removeprefix("# "), *header[1:]]
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -165,8 +183,9 @@ def _names_columns(top: list[str], below: list[list[str]], known: set[str]) -> b
 
 
 def _distinct(columns: list[str]) -> list[str]:
-    """A nameless column is called by its position, but the first, which pandas leaves so."""
-    columns = [name or (f"column {at + 1}" if at else "") for at, name in enumerate(columns)]
+    """A nameless column is called by its position; the first, by the name that pandas gives it."""
+    first = UNNAMED_INDEX if UNNAMED_INDEX not in columns else f"{UNNAMED_INDEX}.1"
+    columns = [name or (f"column {at + 1}" if at else first) for at, name in enumerate(columns)]
     repeated = [name for name, count in Counter(columns).items() if count > 1]
     if repeated:
         raise InvalidInputError(f"more than one column is named {names.listed(repeated)}")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.io import savemat
 from scipy.sparse import csc_array
 
@@ -135,3 +136,10 @@ def test_matlab_sparse_and_padded_text(tmp_path):
     for items in items_in(old), items_in(new):
         assert column(items, "id") == ["a", "bcd", "ef"]
         assert column(items, "labels") == [["0", "1"], None, ["1"]]
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo"])
+def test_a_sparse_npz_gives_its_rows(tmp_path, layout):
+    rows = [[0, 1.5, 0], [2, 0, 3]]
+    sparse.save_npz(tmp_path / "a.npz", sparse.coo_array(np.array(rows)).asformat(layout))
+    assert column(items_in(tmp_path / "a.npz"), "vector") == rows

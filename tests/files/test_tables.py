@@ -94,6 +94,34 @@ def test_columns_without_a_header_go_by_position(table):
     assert items_in(path, id_key="1", labels_key="2")[0] == ("a.jpg", [1, 2], ["cat"], None)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",f0,f1,f2\n0,0.5,1,2\n1,3,4,5.5\n",
+        ",red,green,blue\n0,0.5,1,2\n,red,green,blue\n1,3,4,5.5\n",
+        ",Unnamed: 0,f0,f1,f2\n0,0,0.5,1,2\n1,1,3,4,5.5\n",
+        '"V1" "V2" "V3"\n"1" 0.5 1 2\n"2" 3 4 5.5\n',
+        "# f0,f1,f2\n0.5,1,2\n3,4,5.5\n",
+        "# f0 f1 f2\n0.5 1 2\n3 4 5.5\n",
+        "#,f0,f1,f2\n1,0.5,1,2\n2,3,4,5.5\n",
+        'v\n"[np.float32(0.5), np.float32(1.0), np.int64(2)]"\n"[3, 4, 5.5]"\n',
+    ],
+)
+def test_tables_as_pandas_r_and_numpy_save_them(table, text):
+    assert column(items_in(table(text)), "vector") == [[0.5, 1, 2], [3, 4, 5.5]]
+
+
+def test_a_nameless_index_can_be_the_ids(table):
+    assert column(items_in(table(",f0,f1\n70,1,2\n"), id_key="Unnamed: 0"), "id") == ["70"]
+
+
+def test_a_nameless_column_of_whole_numbers_is_not_taken_for_a_feature(table):
+    path = table("".join(f"0.5,{row}.25,-0.5,{row % 2}.0\n" for row in range(5)))
+    assert "what column 4 is" in refusal(path)
+    assert items_in(path, labels_key="4")[1][1:3] == ([0.5, 1.25, -0.5], ["1"])
+    assert items_in(path, vectors_key="1:4")[1][1] == [0.5, 1.25, -0.5, 1]
+
+
 def test_a_tab_can_be_spelt_out(table):
     assert column(items_in(table("1\t2\n3\t4\n"), delimiter="\\t"), "vector") == [[1, 2], [3, 4]]
 
