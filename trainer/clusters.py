@@ -16,7 +16,7 @@ def cluster_centres(features: Floats, centres: Floats) -> Floats:
     for _ in range(_ROUNDS):
         places = (nearest_centres(features, centres), np.arange(items))
         members = csr_array((np.ones(items, np.float32), places), (len(centres), items))
-        sizes = members.sum(axis=1)[:, None]
+        sizes: Floats = members.sum(axis=1)[:, None]
         centres = np.where(sizes > 0, members @ features / np.maximum(sizes, 1), centres)
     return centres
 

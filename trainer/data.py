@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array
 
 from hashkin.arrays import Floats, Integers, Metric
 from hashkin.errors import InvalidInputError
@@ -102,11 +102,15 @@ def checked_matrix(vectors: ArrayLike, metric: Metric) -> Floats:
     return matrix
 
 
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
+
+
 def _label_lists(labels: Any) -> list[list[str]]:
     if isinstance(labels, str | Mapping) or not np.iterable(labels):
         raise InvalidInputError("labels must be an array or a list with one entry for each vector")
     if getattr(labels, "ndim", 1) == 2:
-        labels = labels.toarray() if issparse(labels) else np.asarray(labels)
+        labels = _dense(labels)
         if labels.shape[1] > 1:
             if not np.isin(labels, (-1, 0, 1)).all():
                 raise InvalidInputError("a matrix of labels holds 0 or 1 for each category")

@@ -29,10 +29,21 @@ _NEGLIGIBLE_VARIANCE = 1e-7
 class Axes:
     """Features on the principal axes: centred, uncorrelated, and of mean squared length 1."""
 
-    steps: tuple[Step, ...]
-    """From a stored vector to its features; ready to be `Model.features`."""
+    scaling: tuple[Step, ...]
+    """What the metric asks for before centring."""
+    projection: Affine
     variances: Floats
     """(axes,) descending, with a sum of 1."""
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """From a stored vector to its features; ready to be `Model.features`."""
+        return *self.scaling, self.projection
+
+    def leading(self, count: int) -> "Axes":
+        scale = np.sqrt(self.variances[:count].sum())
+        projection = replace(self.projection, weights=self.projection.weights[:, :count] / scale)
+        return Axes(self.scaling, projection, self.variances[:count] / scale**2)
 
     def of(self, vectors: Vectors, positions: Integers) -> Floats:
         """(positions, axes) features of the items at these positions."""
@@ -88,7 +99,7 @@ def principal_axes(data: TrainingSet, count: int, rng: np.random.Generator) -> A
     total = variances[kept].sum()
     weights = oriented(directions[:, kept]) / (centred.spread * np.sqrt(total))
     step = Affine(np.ascontiguousarray(weights, np.float32), centre=centred.centre)
-    return Axes((*centred.steps, step), (variances[kept] / total).astype(np.float32))
+    return Axes(centred.steps, step, (variances[kept] / total).astype(np.float32))
 
 
 def sample_positions(items: int, count: int, rng: np.random.Generator) -> Integers:

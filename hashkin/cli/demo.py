@@ -101,7 +101,7 @@ def _enlarged(vectors: Floats) -> Bytes:
     places = np.linspace(-1.5, 8.5, _PICTURE_SIDE)
     blend = np.exp(-((places[:, None] - np.arange(8)) ** 2) / 0.5).astype(np.float32)
     ink = blend @ vectors.reshape(-1, 8, 8) @ blend.T / vectors.max()
-    return (255 * np.clip(1.25 - 1.1 * ink, 0, 1)).astype(np.uint8)
+    return np.asarray(255 * np.clip(1.25 - 1.1 * ink, 0, 1), np.uint8)
 
 
 def _grey_png(image: Bytes) -> bytes:

@@ -51,7 +51,8 @@ def _drawn(keys: Integers, count: int) -> Integers:
     if len(keys) <= count:
         return keys
     chances = _chances(keys, stream=1)
-    return keys[chances <= np.partition(chances, count - 1)[count - 1]]
+    drawn: Integers = keys[chances <= np.partition(chances, count - 1)[count - 1]]
+    return drawn
 
 
 def _doubts(index: Index, keys: Integers) -> Floats:

@@ -8,8 +8,8 @@ import os
 import shutil
 import tempfile
 from contextlib import closing
+from io import BufferedRandom
 from pathlib import Path
-from typing import BinaryIO
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, text, tuple_, update
 
@@ -94,9 +94,9 @@ def _unseal(path: Path) -> bool:
         return seal.startswith(_MAGIC) and seal == _seal_of(file)
 
 
-def _seal_of(file: BinaryIO) -> bytes:
+def _seal_of(file: BufferedRandom) -> bytes:
     file.seek(0)
-    return _MAGIC + hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+    return _MAGIC + hashlib.file_digest(file, "sha256").digest()
 
 
 def _refuse_data(target: Connection) -> None:

@@ -21,6 +21,7 @@ from hashkin.trainer.data import TrainingSet
 from hashkin.trainer.pipeline import encode_locally
 from hashkin.trainer.registry import make_method
 from hashkin.trainer.spread import encoder_on
+from tests.waiting import wait_until
 
 
 def stalling(function, node_id, marker, batch):
@@ -60,6 +61,8 @@ def compare(cluster, doomed, marker):
         killer.start()
         outcome["after a kill"] = agrees(troubled)
         killer.join(30)
+        # The task can be retried before the head has noticed the death.
+        wait_until(lambda: not all(node["Alive"] for node in ray.nodes()), "the node is missed")
         outcome["nodes left"] = sum(node["Alive"] for node in ray.nodes())
         try:
             list(spread(partial(checked_id, where="the id"), [""]))

@@ -53,7 +53,7 @@ def _temperature(scores: Floats, targets: Floats) -> Calibration:
 
     def loss(log_scale: float) -> float:
         logs = log_softmax(scores * np.float32(np.exp(log_scale)), axis=1)
-        return -float(np.vdot(softened, logs)) / items
+        return float(-np.vdot(softened, logs) / items)
 
     best = minimize_scalar(loss, bounds=_LOG_SCALES, options={"xatol": 0.02})
     offsets = np.zeros(categories, np.float32)

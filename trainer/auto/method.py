@@ -86,16 +86,12 @@ def _enough_axes(data: TrainingSet, rng: np.random.Generator) -> Axes:
     """No more axes than hold most of the variance, as every query pays for each."""
     axes = principal_axes(data, _AXIS_COUNTS[-1], rng)
     needed = np.searchsorted(np.cumsum(axes.variances), _VARIANCE_KEPT)
-    count = next(count for count in _AXIS_COUNTS if count > needed)
-    *before, last = axes.steps
-    scale = np.sqrt(axes.variances[:count].sum())
-    last = replace(last, weights=last.weights[:, :count] / scale)
-    return Axes((*before, last), axes.variances[:count] / scale**2)
+    return axes.leading(next(count for count in _AXIS_COUNTS if count > needed))
 
 
 def _side_by_side(category: Affine, likeness: Affine) -> Affine:
     """From features followed by probabilities, to category bits followed by likeness bits."""
     weights = block_diag(likeness.weights, category.weights)
-    bias = np.hstack([likeness.bias, category.bias])
+    bias = np.hstack([planes.bias for planes in (likeness, category) if planes.bias is not None])
     shift = category.weights.shape[1]
     return Affine(np.roll(weights, shift, axis=1), np.roll(bias, shift))
