@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard hashkin/index/csrc/*)
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard hashkin/kernel/csrc/*)
 
 .PHONY: demo test lint
 

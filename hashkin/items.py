@@ -69,7 +69,7 @@ def checked_name(value: object, where: str) -> str:
         raise InvalidInputError(f"{where} must be a string or an integer")
     if not value:
         raise InvalidInputError(f"{where} is empty")
-    if _CONTROL_OR_SURROGATE.search(value):
+    if not value.isprintable() and _CONTROL_OR_SURROGATE.search(value):
         raise InvalidInputError(f"{where} holds a control character")
     if len(value.encode()) > MAX_NAME_BYTES:
         raise LimitExceededError(f"{where} is longer than the limit of {MAX_NAME_BYTES} bytes")
@@ -109,11 +109,12 @@ def check_json(value: object, where: str, depth: int = 0) -> None:
     elif isinstance(value, float):
         if not math.isfinite(value):
             raise InvalidInputError(f"{where} holds a number that is not finite")
-    elif isinstance(value, dict | list):
+    elif isinstance(value, (dict, list)):
         if depth >= MAX_METADATA_DEPTH:
             raise LimitExceededError(f"{where} is nested past the limit of {MAX_METADATA_DEPTH}")
         for child in [*value, *value.values()] if isinstance(value, dict) else value:
-            check_json(child, where, depth + 1)
+            if not (type(child) is str and child.isprintable()):  # the usual case, and far quicker
+                check_json(child, where, depth + 1)
     elif value is not None:
         raise InvalidInputError(f"{where} holds a {type(value).__name__}, which is not JSON")
 
@@ -123,6 +124,9 @@ def check_vectors(vectors: Floats, metric: Metric, where: Callable[[int], str]) 
 
     `where` names the vector in a given row of the (n, d) array.
     """
+    # One product clears the usual query, at a fifth of the cost.
+    if len(vectors) == 1 and 1e-20 < np.vdot(vectors, vectors) < 1e20:
+        return
     largest = np.abs(vectors).max(axis=1)
     usable = largest <= MAX_MAGNITUDE
     if not usable.all():

@@ -16,7 +16,7 @@ from .console import add_console
 from .observing import Observed
 from .replies import HttpError, error_response
 from .routes import ENDPOINTS
-from .routing import Service
+from .routing import LeanRoute, Service, Shortcut
 
 _KEY_SCHEMES = {
     "bearer": {"type": "http", "scheme": "bearer"},
@@ -42,10 +42,12 @@ def create_app(settings: Settings) -> FastAPI:
         exception_handlers={HTTPException: _framework_refusal},
     )
     app.state.service = Service(settings)
-    app.add_middleware(Observed)
     for endpoint in ENDPOINTS:
         endpoint.add_to(app)
     add_console(app)
+    routes = {route.path: route for route in app.routes if isinstance(route, LeanRoute)}
+    app.add_middleware(Shortcut, route=routes["/query"])
+    app.add_middleware(Observed)
     return app
 
 

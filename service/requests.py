@@ -1,11 +1,11 @@
 """What a request may hold. Unknown fields are refused, and nothing is converted silently."""
 
-import base64
 import struct
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
+import pybase64
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from hashkin.arrays import Floats, Metric, Mode
@@ -24,7 +24,7 @@ def _checked_by(check: Callable[[Any, str], Any]) -> AfterValidator:
 def _as_floats(vector: list[float] | str) -> Floats:
     try:
         if isinstance(vector, str):
-            return np.frombuffer(base64.b64decode(vector, validate=True), "<f4")
+            return np.frombuffer(pybase64.b64decode(vector, validate=True), "<f4")
         return np.frombuffer(struct.pack(f"<{len(vector)}f", *vector), "<f4")
     except OverflowError:
         raise InvalidInputError(" holds a number past float32", code="invalid_vector") from None
@@ -164,7 +164,7 @@ class RetrainRequest(Body):
 class NoOptions(BaseModel):
     """A query string. Its values are text, so numbers are converted."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class InCollection(NoOptions):

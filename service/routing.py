@@ -6,8 +6,9 @@ the same signature: `service`, `options` (the query string), `body`, `request` a
 """
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, MutableMapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_type_hints
 from urllib.parse import parse_qsl
 
@@ -15,6 +16,7 @@ from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, FastAPI, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.types import ASGIApp, Receive, Send
 
 from hashkin.engine.core import Engine
 from hashkin.engine.upkeep import Upkeep
@@ -23,6 +25,7 @@ from hashkin.settings import Settings
 
 from . import requests
 from .access import Access, Scope
+from .gathering import Gatherer
 from .parsing import explain, parse_body, read_body
 from .replies import Failure, HttpError, json_response
 
@@ -44,6 +47,7 @@ class Service:
         self.writers = CapacityLimiter(4)
         self.parsers = CapacityLimiter(1)
         self.embedders = CapacityLimiter(2)
+        self.gatherer = Gatherer(self.engine, self.readers)
 
 
 def _service_of(request: Request) -> Service:
@@ -108,6 +112,24 @@ class LeanRoute(APIRoute):
         return _Call(self.endpoint, scope, list(self.param_convertors)).respond
 
 
+class Shortcut:
+    """Takes one route's requests past the router and its layers, which cost a third of a search."""
+
+    def __init__(self, app: ASGIApp, route: APIRoute) -> None:
+        self._app = app
+        self._route = route
+        self._addresses = {(method, route.path) for method in route.methods or ()}
+        self._respond = route.get_route_handler()
+
+    async def __call__(self, scope: MutableMapping[str, Any], receive: Receive, send: Send) -> None:
+        if (scope.get("method"), scope.get("path")) not in self._addresses:
+            await self._app(scope, receive, send)
+            return
+        scope["route"] = self._route
+        response = await self._respond(Request(scope, receive))
+        await response(scope, receive, send)
+
+
 class _Call:
     def __init__(self, handler: Callable[..., Any], scope: Scope, path_names: list[str]) -> None:
         hints = get_type_hints(handler)
@@ -117,14 +139,15 @@ class _Call:
         self._is_async = inspect.iscoroutinefunction(handler)
         self._takes = set(hints)
         self._options: type[BaseModel] = hints.get("options", requests.NoOptions)
-        self._usual_options: BaseModel = self._options()
+        self._parse_options = lru_cache(maxsize=64)(self._options_of)
         self._body = next(iter(get_args(hints.get("body"))), hints.get("body"))
         self._path = {name: TypeAdapter(annotated[name]) for name in path_names}
 
     async def respond(self, request: Request) -> Response:
         service = _service_of(request)
         service.access.check(request.headers, self._scope)
-        given = {"service": service, "request": request, "options": self._parse_options(request)}
+        options = self._parse_options(request.scope["query_string"])
+        given = {"service": service, "request": request, "options": options}
         arguments: dict[str, Any] = {name: given[name] for name in given if name in self._takes}
         for name, adapter in self._path.items():
             arguments[name] = _validated(adapter.validate_python, request.path_params[name], name)
@@ -139,10 +162,7 @@ class _Call:
             lambda: _as_response(self._handler(**arguments)), limiter=limiter
         )
 
-    def _parse_options(self, request: Request) -> BaseModel:
-        query: bytes = request.scope["query_string"]
-        if not query:
-            return self._usual_options
+    def _options_of(self, query: bytes) -> BaseModel:
         pairs = parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
         if len(dict(pairs)) < len(pairs):
             raise InvalidInputError("a query parameter is given more than once")

@@ -17,6 +17,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from multiprocessing.process import BaseProcess
 
 import uvicorn
@@ -48,37 +49,46 @@ def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bo
         # Not at the top, because prometheus_client decides where to count when it is imported.
         importlib.import_module(".app", __package__)
         gc.freeze()
-        family = _Family(_listener(host, port))
+        family = _Family(_listeners(host, port, workers))
         stack.callback(family.stop)
         while True:
-            family.keep_workers(workers)
+            family.keep_workers()
             if with_trainer:
                 family.keep_trainer()
             time.sleep(_LOOK_SECONDS)
 
 
-def _listener(host: str, port: int) -> socket.socket:
+def _listeners(host: str, port: int, count: int) -> list[socket.socket]:
+    """One for each worker. From a shared one, the first to wake takes a whole burst of clients."""
     kind, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
-    listener = socket.create_server((host, port), family=kind, backlog=2048)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-    logger.info("listening on http://%s:%d", shown, listener.getsockname()[1])
-    return listener
+    listen = partial(socket.create_server, family=kind, backlog=2048)
+    # Bound exclusively first, so that a port in use is an error and not shared with its user.
+    listeners = [listen((host, port))] * count
+    port = listeners[0].getsockname()[1]
+    if count > 1 and sys.platform == "linux":  # other systems do not spread the connections
+        listeners[0].close()
+        listeners = [listen((host, port), reuse_port=True) for _ in range(count)]
+    for listener in listeners:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    logger.info("listening on http://%s:%d", shown, port)
+    return listeners
 
 
 class _Family:
-    def __init__(self, listener: socket.socket) -> None:
-        self._listener = listener
-        self._workers: list[BaseProcess] = []
+    def __init__(self, listeners: list[socket.socket]) -> None:
+        self._listeners = listeners
+        self._workers: dict[int, BaseProcess] = {}
         self._trainer: subprocess.Popen[bytes] | None = None
 
-    def keep_workers(self, count: int) -> None:
-        for dead in [worker for worker in self._workers if not worker.is_alive()]:
-            logger.warning("a worker ended with status %s; starting another", dead.exitcode)
-            self._workers.remove(dead)
-        while len(self._workers) < count:
-            worker = _Process(target=_serve, args=[self._listener])
-            worker.start()
-            self._workers.append(worker)
+    def keep_workers(self) -> None:
+        for place, listener in enumerate(self._listeners):
+            if (worker := self._workers.get(place)) is not None:
+                if worker.is_alive():
+                    continue
+                logger.warning("a worker ended with status %s; starting another", worker.exitcode)
+            successor = _Process(target=_serve, args=[listener])
+            successor.start()
+            self._workers[place] = successor
 
     def keep_trainer(self) -> None:
         if self._trainer is not None:
@@ -90,12 +100,13 @@ class _Family:
         self._trainer = subprocess.Popen(command, stdin=subprocess.PIPE)
 
     def stop(self) -> None:
-        self._listener.close()
+        for listener in self._listeners:
+            listener.close()
         if self._trainer is not None:
             self._trainer.terminate()
-        for worker in self._workers:
+        for worker in self._workers.values():
             worker.terminate()
-        for worker in self._workers:
+        for worker in self._workers.values():
             worker.join(_GRACE_SECONDS + 10)
             worker.kill()
         if self._trainer is not None:

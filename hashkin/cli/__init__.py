@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs as it runs, so the rest start fast."""
 
+import io
 import sys
 
 import typer
@@ -9,7 +10,6 @@ from hashkin.errors import HashkinError
 
 app = typer.Typer(
     help="Image search that learns binary hash tables from a few labels.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -28,7 +28,16 @@ app.command()(backups.restore)
 
 
 def main() -> None:
+    """Run a command. A user's mistake ends it with one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # an id may be beyond the terminal
     try:
-        app(prog_name="hashkin")
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="hashkin", standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(error.format_message())
     except (HashkinError, OSError) as error:
-        sys.exit(f"hashkin: {' '.join(str(error).splitlines())}")
+        _fail(str(error))
+
+
+def _fail(message: str) -> None:
+    sys.exit(f"hashkin: {' '.join(message.splitlines())}")

@@ -5,6 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
+from hashkin.items import checked_id
+
+
+def _checked_name(name: str) -> str:
+    return checked_id(name, "--collection")
+
+
 Data = Annotated[
     Path | None,
     Option(
@@ -23,7 +30,9 @@ Database = Annotated[
         show_default="HASHKIN_DATABASE_URL, or SQLite in the data folder",
     ),
 ]
-Collection = Annotated[str, Option("--collection", metavar="NAME", help="The collection.")]
+Collection = Annotated[
+    str, Option("--collection", metavar="NAME", help="The collection.", callback=_checked_name)
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Ray = Annotated[
     str | None,

@@ -1,5 +1,6 @@
 """What commands share: opening the data, progress on standard error, results on standard output."""
 
+import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -47,7 +48,8 @@ def report(result: object, text: str, as_json: bool) -> None:
 
 
 def json_text(result: object) -> str:
-    return orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    """In ASCII, which reads the same whatever the terminal's encoding."""
+    return json.dumps(orjson.loads(orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY)))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

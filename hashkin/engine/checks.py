@@ -1,6 +1,6 @@
 """Whether input fits a collection and the limits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import orjson
 
@@ -50,11 +50,12 @@ def check_settings(collection: Collection, metric: Metric | None, embedder: str 
         )
 
 
-def metadata_json(metadata: Metadata, limits: Settings, where: str) -> str:
-    encoded = orjson.dumps(metadata)
+def limited_json(value: Metadata | Sequence[str], limits: Settings, what: str, item_id: str) -> str:
+    """An item's labels or metadata as JSON."""
+    encoded = orjson.dumps(value)
     if len(encoded) > limits.max_metadata_bytes:
         raise LimitExceededError(
-            f"the metadata of {where} takes {len(encoded)} bytes; "
+            f"item {item_id!r} has {len(encoded)} bytes of {what}; "
             f"the limit is {limits.max_metadata_bytes}"
         )
     return encoded.decode()

@@ -9,7 +9,7 @@ import orjson
 from hashkin.arrays import Bytes
 from hashkin.engine import selecting
 from hashkin.engine.core import Engine
-from hashkin.engine.view import Prediction, Snapshot
+from hashkin.engine.view import Snapshot
 from hashkin.errors import ConflictError, NotFoundError
 from hashkin.filters import Filter
 from hashkin.index.suggestions import suggest
@@ -23,20 +23,18 @@ Shown = dict[str, Any]
 _EXPORT_BYTES = 16 << 20
 
 
-def shown(item_id: str, labels: str, metadata: str, prediction: Prediction) -> Shown:
-    return {
-        "id": item_id,
-        "labels": orjson.Fragment(labels),
-        "predicted_label": prediction.label,
-        "confidence": prediction.confidence,
-        "metadata": orjson.Fragment(metadata),
-    }
-
-
 def _show(snapshot: Snapshot, rows: Sequence[Item], with_vectors: bool = False) -> list[Shown]:
     keys = [row.key for row in rows]
-    pairs = zip(rows, snapshot.view.predictions(keys), strict=True)
-    found = [shown(row.id, row.labels, row.metadata, prediction) for row, prediction in pairs]
+    found: list[Shown] = [
+        {
+            "id": row.id,
+            "labels": orjson.Fragment(row.labels),
+            "predicted_label": predicted,
+            "confidence": confidence,
+            "metadata": orjson.Fragment(row.metadata),
+        }
+        for row, (predicted, confidence) in zip(rows, snapshot.view.predictions(keys), strict=True)
+    ]
     if with_vectors and rows:
         vectors = np.ascontiguousarray(snapshot.view.index.vectors_of(np.array(keys, np.int64)))
         for item, vector in zip(found, vectors, strict=True):

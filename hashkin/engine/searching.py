@@ -1,29 +1,26 @@
 """Answering queries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from orjson import Fragment
 
 from hashkin.arrays import Bytes, Floats, Integers
 from hashkin.engine import checks, selecting
 from hashkin.engine.checks import Where
 from hashkin.engine.core import Engine
-from hashkin.engine.reading import Shown, shown
+from hashkin.engine.reading import Shown
 from hashkin.engine.view import Snapshot, View
-from hashkin.errors import ConflictError, HashkinError, InvalidInputError
+from hashkin.errors import ConflictError, InvalidInputError
 from hashkin.filters import Filter
 from hashkin.index import Hits, Search, Selection
-from hashkin.store import items
-
-# What a quick query may touch: about a millisecond's worth.
-_QUICK_RESULTS = 100
-_QUICK_CANDIDATES = 2_000
-_QUICK_NUMBERS = 2_000_000
+from hashkin.store import items, results
+from hashkin.store.results import Rows
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Query:
     """One or more searches with the same options: by vectors, or by stored items' ids."""
 
@@ -42,42 +39,16 @@ class Query:
             )
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     results: list[list[Shown]]
     model: int | None
 
 
 def search(engine: Engine, name: str, query: Query) -> Answer:
     with engine.snapshot(name) as snapshot:
-        view = snapshot.view
-        vectors, excluded = _subjects(snapshot, query)
-        allowed = selecting.selection(snapshot, query.filter) if query.filter else None
-        hits = _hits(view, query, vectors, allowed, excluded)
-        rows = items.RESULTS(snapshot.connection, **_parameters(view, hits))
-    return _answer(view, hits, rows)
-
-
-def search_if_quick(engine: Engine, name: str, query: Query) -> Answer | None:
-    """Answer a small query with one statement and no lock, or return None to ask for `search`.
-
-    It searches the view that the process already has. The statement that fetches the results
-    also reads the collection's counter, which shows whether that view was still current.
-    """
-    replica = engine.replicas.get(name)
-    view = replica.view if replica else None
-    if view is None or isinstance(query.subjects, list) or not _is_quick(view, query):
-        return None
-    allowed = selecting.known_selection(view, query.filter) if query.filter else None
-    if query.filter and allowed is None:
-        return None
-    try:
-        hits = _hits(view, query, query.subjects, allowed, None)
-    except HashkinError:
-        return None  # a stale view may refuse what the present one would not
-    rows = engine.database.peek(items.RESULTS, **_parameters(view, hits))
-    current = bool(rows) and rows[0][4:] == (view.collection.counter, view.version)
-    return _answer(view, hits, rows) if current else None
+        hits = hits_in(snapshot, query)
+        rows = results.fetch(snapshot.connection, snapshot.collection, list(set(keys_of(hits))))
+    return answer(snapshot.view, hits, rows)
 
 
 def encode(engine: Engine, name: str, vectors: Floats) -> tuple[Bytes, int, int]:
@@ -90,15 +61,10 @@ def encode(engine: Engine, name: str, vectors: Floats) -> tuple[Bytes, int, int]
     return model.encode(vectors).codes, model.bits, collection.active_model
 
 
-def _is_quick(view: View, query: Query) -> bool:
-    search, index = query.search, view.index
-    reads_everything = search.mode == "exact" or search.exhaustive or index.model is None
-    return (
-        len(query.subjects) == 1
-        and search.offset + search.k <= _QUICK_RESULTS
-        and (search.candidates or 0) <= _QUICK_CANDIDATES
-        and not (reads_everything and len(index) * index.dimensions > _QUICK_NUMBERS)
-    )
+def hits_in(snapshot: Snapshot, query: Query) -> list[Hits]:
+    vectors, excluded = _subjects(snapshot, query)
+    allowed = selecting.selection(snapshot, query.filter) if query.filter else None
+    return hits_among(snapshot.view, query, vectors, allowed, excluded)
 
 
 def _subjects(snapshot: Snapshot, query: Query) -> tuple[Floats, Integers | None]:
@@ -112,7 +78,7 @@ def _subjects(snapshot: Snapshot, query: Query) -> tuple[Floats, Integers | None
     return snapshot.view.index.vectors_of(keys), keys
 
 
-def _hits(
+def hits_among(
     view: View, query: Query, vectors: Floats, allowed: Selection | None, excluded: Integers | None
 ) -> list[Hits]:
     if query.model not in (None, view.version):
@@ -126,24 +92,27 @@ def _hits(
     return view.index.search(vectors, query.search, allowed, excluded)
 
 
-def _parameters(view: View, hits: Sequence[Hits]) -> dict[str, Any]:
-    keys = hits[0].keys if len(hits) == 1 else np.unique(np.concatenate([h.keys for h in hits]))
-    return {"name": view.collection.name, "epoch": view.collection.epoch, "keys": keys.tolist()}
+def keys_of(hits: Iterable[Hits]) -> list[int]:
+    return [key for own in hits for key in own.keys.tolist()]
 
 
-def _answer(view: View, hits: Sequence[Hits], rows: Sequence[Any]) -> Answer:
-    by_key = {row[0]: row for row in rows}
-    return Answer([_results(view, own, by_key) for own in hits], view.version)
+def answer(view: View, hits: Sequence[Hits], rows: Rows) -> Answer:
+    return Answer([_results(view, own, rows) for own in hits], view.version)
 
 
-def _results(view: View, hits: Hits, rows: dict[int, Any]) -> list[Shown]:
-    predictions = map(view.prediction, hits.predicted.tolist(), hits.confidence.tolist())
-    results = []
-    for key, distance, prediction in zip(
-        hits.keys.tolist(), hits.distances.tolist(), predictions, strict=True
-    ):
-        row = rows[key]
-        result = {"id": row[1], "distance": distance}
-        result |= shown(row[1], row[2], row[3], prediction)
-        results.append(result)
-    return results
+def _results(view: View, hits: Hits, rows: Rows) -> list[Shown]:
+    found = map(rows.__getitem__, hits.keys.tolist())
+    predictions = view.named(hits.predicted, hits.confidence)
+    return [
+        {
+            "id": item_id,
+            "distance": distance,
+            "labels": Fragment(labels),
+            "predicted_label": predicted,
+            "confidence": confidence,
+            "metadata": Fragment(metadata),
+        }
+        for (item_id, labels, metadata), distance, (predicted, confidence) in zip(
+            found, hits.distances.tolist(), predictions, strict=True
+        )
+    ]

@@ -25,6 +25,12 @@ def _cache_key(filter_: Filter) -> str:
     return repr(filter_)  # as a tuple, true would equal 1
 
 
+def is_remembered(view: View, filter_: Filter) -> bool:
+    """Whether the filter's result is at hand, or only needs the latest changes looked at."""
+    counter, known = view.selections.get(_cache_key(filter_), (-1, None))
+    return known is not None and view.collection.counter - counter <= _CHANGES_WORTH_CHECKING
+
+
 def known_selection(view: View, filter_: Filter) -> Selection | None:
     """The filter's result, if it has been worked out for this very moment."""
     counter, known = view.selections.get(_cache_key(filter_), (-1, None))

@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 from sqlalchemy import Connection
 
+from hashkin.arrays import Floats, Integers
 from hashkin.index import Index, Selection
 from hashkin.store.collections import Collection
 
+Prediction: TypeAlias = tuple[str, float] | tuple[None, None]
+"""A label and the confidence in it."""
 
-class Prediction(NamedTuple):
-    label: str | None
-    confidence: float | None
-
-
-NO_PREDICTION = Prediction(None, None)
+_NO_PREDICTION = None, None
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +29,21 @@ class View:
     selections: dict[str, tuple[int, Selection]] = field(default_factory=dict)
     """Recent filters' results and the counter of each, shared by the views of one file."""
 
-    def prediction(self, category: int, confidence: float) -> Prediction:
-        if category < 0 or self.index.model is None:
-            return NO_PREDICTION
-        # Stored at half precision, so further digits would be noise.
-        return Prediction(self.index.model.categories[category], round(confidence, 3))
+    def named(self, categories: Integers, confidences: Floats) -> list[Prediction]:
+        names = () if self.index.model is None else self.index.model.categories
+        # Stored at half precision, so further digits would be noise. `round` is far slower.
+        return [
+            _NO_PREDICTION if category < 0 else (names[category], int(1000 * chance + 0.5) / 1000)
+            for category, chance in zip(categories.tolist(), confidences.tolist(), strict=True)
+        ]
 
     def predictions(self, keys: Sequence[int]) -> list[Prediction]:
         model = self.index.model
         if not keys or model is None or not model.predictions_kept:
-            return [NO_PREDICTION] * len(keys)
+            return [_NO_PREDICTION] * len(keys)
         encoding = self.index.encoding_of(np.array(keys, np.int64))
-        tops = encoding.categories[:, 0].tolist(), encoding.probabilities[:, 0].tolist()
-        return list(map(self.prediction, *tops))
+        categories, chances = encoding.categories[:, 0], encoding.probabilities[:, 0]
+        return self.named(categories.astype(np.int64), chances.astype(np.float32))
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,12 @@ def prepare(
     checks.check_distinct(list(batch.ids))
     checks.check_dimensions(batch.vectors.shape[1], engine.settings, where(0))
     nothing = [None] * len(batch)
-    labels = [None if own is None else _labels_json(own) for own in batch.labels or nothing]
+    labels = [
+        None if own is None else checks.limited_json(own, engine.settings, "labels", item_id)
+        for item_id, own in zip(batch.ids, batch.labels or nothing, strict=True)
+    ]
     metadata = [
-        None if own is None else checks.metadata_json(own, engine.settings, f"item {item_id!r}")
+        None if own is None else checks.limited_json(own, engine.settings, "metadata", item_id)
         for item_id, own in zip(batch.ids, batch.metadata or nothing, strict=True)
     ]
     if collection is None:
@@ -50,10 +53,6 @@ def prepare(
     identity = collection.epoch, collection.active_model
     encoding = _checked_and_encoded(engine, collection, batch, where)
     return Prepared(batch, where, labels, metadata, identity, encoding)
-
-
-def _labels_json(labels: Sequence[str]) -> str:
-    return orjson.dumps(list(labels)).decode()
 
 
 def _checked_and_encoded(
@@ -119,12 +118,12 @@ def edit_items(engine: Engine, name: str, edits: Sequence[ItemEdit]) -> None:
 
 def _edited(item: Item, edit: ItemEdit, limits: Settings) -> Item:
     if edit.labels is not None:
-        item = item._replace(labels=_labels_json(edit.labels))
+        item = item._replace(labels=checks.limited_json(edit.labels, limits, "labels", item.id))
     if edit.metadata is not None:
         merged = orjson.loads(item.metadata) | edit.metadata
         removed = {name for name, value in edit.metadata.items() if value is None}
         kept = {name: value for name, value in merged.items() if name not in removed}
-        item = item._replace(metadata=checks.metadata_json(kept, limits, f"item {item.id!r}"))
+        item = item._replace(metadata=checks.limited_json(kept, limits, "metadata", item.id))
     return item
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, and_, bindparam, exists, select
+from sqlalchemy import Connection, bindparam, exists, select
 
 from hashkin.arrays import Integers
 from hashkin.filters import Condition
 from hashkin.items import Picture
 from hashkin.store.collections import Collection
-from hashkin.store.schema import collections, items, pictures
+from hashkin.store.schema import items, pictures
 from hashkin.store.sql import ROWS_AT_ONCE, Among, Statement, integers
 
 NO_LABELS, NO_METADATA = "[]", "{}"
@@ -35,21 +35,6 @@ _AFTER_KEY = Statement(
     _own.where(items.c.key > bindparam("after")).order_by(items.c.key).limit(bindparam("most"))
 )
 _CHANGED = Statement(_own.where(items.c.changed.between(bindparam("first"), bindparam("last"))))
-
-RESULTS = Statement(
-    select(
-        items.c.key,
-        items.c.id,
-        items.c.labels,
-        items.c.metadata,
-        collections.c.counter,
-        collections.c.active_model,
-    )
-    .select_from(collections)
-    .join(items, and_(items.c.collection == collections.c.id, Among(items.c.key, "keys")))
-    .where(collections.c.name == bindparam("name"), collections.c.epoch == bindparam("epoch"))
-)
-"""A search's rows, each with the state of the collection that it was read in."""
 
 _COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 

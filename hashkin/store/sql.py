@@ -72,6 +72,23 @@ def _among_on_postgresql(element: Among, compiler: SQLCompiler, **options: Any) 
     return f"{column} = ANY({values})"
 
 
+class Joined(FunctionElement[str]):
+    """Texts with a separator between them. SQLAlchemy's own cannot be compiled ahead of its use."""
+
+    type = Text()
+    inherit_cache = True
+
+
+@compiles(Joined, "sqlite")
+def _joined_on_sqlite(element: Joined, compiler: SQLCompiler, **options: Any) -> str:
+    return f"group_concat({compiler.process(element.clauses, **options)})"
+
+
+@compiles(Joined, "postgresql")
+def _joined_on_postgresql(element: Joined, compiler: SQLCompiler, **options: Any) -> str:
+    return f"string_agg({compiler.process(element.clauses, **options)})"
+
+
 class Statement:
     """A statement compiled once for each kind of database, with named parameters."""
 

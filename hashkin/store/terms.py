@@ -8,6 +8,7 @@ import hashlib
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -67,11 +68,12 @@ def sortable(value: object) -> bytes:
         return _STRING + value.encode()
     if isinstance(value, bool):
         return _BOOLEAN + bytes([value])
-    if isinstance(value, int | float):
+    if isinstance(value, (int, float)):
         return _NUMBER + _sortable_number(value)
     return _NULL if value is None else _OTHER
 
 
+@lru_cache(maxsize=4096)
 def _sortable_number(number: float) -> bytes:
     nearest = float(number) + 0.0  # which turns -0.0 into 0.0
     (bits,) = struct.unpack(">Q", struct.pack(">d", nearest))
@@ -81,6 +83,7 @@ def _sortable_number(number: float) -> bytes:
     return struct.pack(">QH", bits, remainder + 2**15)
 
 
+@lru_cache(maxsize=256)
 def _metadata_field(name: str) -> bytes:
     return _indexed(b"M" + name.encode())
 
@@ -96,8 +99,8 @@ def terms_of(labels: str, metadata: str) -> set[Term]:
     found = {(_LABEL_FIELD, sortable(label)) for label in orjson.loads(labels)}
     for name, value in orjson.loads(metadata).items():
         field = _metadata_field(name)
-        elements = value if isinstance(value, list) and value else [value]
-        found.update((field, sortable(element)) for element in elements)
+        for element in value if isinstance(value, list) and value else (value,):
+            found.add((field, sortable(element)))
     return found
 
 
@@ -106,6 +109,7 @@ def add(connection: Connection, collection_id: int, entries: Iterable[tuple[int,
         (collection_id, field, _indexed(value), key, value if value[_INDEXED_BYTES:] else None)
         for key, (field, value) in entries
     ]
+    rows.sort()  # neighbours in the index are then written together
     insert_rows(connection, terms, rows)
 
 

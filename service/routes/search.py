@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from anyio import to_thread
 from fastapi import Response
 
 from hashkin.arrays import Floats
@@ -49,21 +48,12 @@ def single_reply(answer: Answer) -> Response:
 @routes("POST /query", Scope.READ, replies.Results)
 async def query(service: Served, options: InCollection, body: requests.QueryRequest) -> Response:
     """The items nearest to a vector, or to a stored item."""
-    engine, name = service.engine, options.collection
     vector: Any = body.vector
     if vector is not None:
         checks.check_dimensions(len(vector), service.settings, "vector")
     subjects = [str(body.id)] if vector is None else vector[None]
     asked = query_of(body, subjects, "vector".format, service.settings)
-    # Handing over to a thread costs as much as a small search, and a local read never waits.
-    if engine.database.is_local and (answer := searching.search_if_quick(engine, name, asked)):
-        return single_reply(answer)
-
-    def respond() -> Response:
-        quick = None if engine.database.is_local else searching.search_if_quick(engine, name, asked)
-        return single_reply(quick or searching.search(engine, name, asked))
-
-    return await to_thread.run_sync(respond, limiter=service.readers)
+    return single_reply(await service.gatherer.answer(options.collection, asked))
 
 
 @routes("POST /query/batch", Scope.READ, replies.BatchResults)

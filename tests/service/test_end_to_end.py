@@ -1,5 +1,5 @@
 from tests.samples import clusters, items
-from tests.servers import Server, ok, retrain
+from tests.servers import Program, Server, ok, retrain
 from tests.waiting import is_alive
 
 MODES = ("semantic", "hash", "similar", "exact")
@@ -33,3 +33,12 @@ def test_index_retrain_query_restart(tmp_path, database_url):
         assert not any(map(is_alive, family))
         server.start()
         assert answers(http, queries) == before
+
+
+def test_a_port_in_use_is_not_shared(tmp_path):
+    options = "--workers", 2, "--no-trainer"
+    with Server(tmp_path / "first", *options) as first:
+        port = first.http.base_url.port
+        with Program(tmp_path / "second", "serve", "--port", port, *options) as second:
+            assert second.process.wait(120) == 1
+    assert "in use" in second.log.read_text()

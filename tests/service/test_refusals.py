@@ -55,6 +55,7 @@ def test_a_bad_vector_is_named(unchanged, vector, padding):
         ({"label": "cat"}, "items[0].label is unknown"),
         ({"labels": [""]}, "items[0].labels is empty"),
         ({"labels": [1.5]}, "items[0].labels[0]"),
+        ({"labels": list(range(20_000))}, "bytes of labels; the limit is 65536"),
         ({"metadata": []}, "items[0].metadata"),
         ({"metadata": {"a": "\0"}}, "items[0].metadata holds a NUL"),
         ({"metadata": {"\0": 1}}, "items[0].metadata holds a NUL"),

@@ -1,0 +1,68 @@
+"""Fetching the ids, labels and metadata of a search's results.
+
+They travel as one joined text, because a driver spends more on each row than the database does,
+and SQLite's lets go of the interpreter's lock between rows.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Text, bindparam, cast, literal_column, select
+
+from hashkin.store.collections import Collection
+from hashkin.store.database import Database
+from hashkin.store.schema import collections, items
+from hashkin.store.sql import Among, Joined, Statement, in_chunks
+
+# Neither an id nor JSON can hold a control character.
+_BREAK = "\x1f"
+_break = literal_column(f"'{_BREAK}'", Text)
+_fields = items.c.id + _break + items.c.labels + _break + items.c.metadata
+_joined = (
+    select(Joined(cast(items.c.key, Text) + _break + _fields, _break))
+    .where(items.c.collection == collections.c.id, Among(items.c.key, "keys"))
+    .scalar_subquery()
+)
+_WITH_STATE = Statement(
+    select(collections.c.counter, collections.c.active_model, _joined).where(
+        collections.c.name == bindparam("name"), collections.c.epoch == bindparam("epoch")
+    )
+)
+
+Rows = dict[int, tuple[str, str, str]]
+"""By key: the id, and the labels and metadata as JSON."""
+
+
+class Glimpse(NamedTuple):
+    """Rows, and the state of the collection in which they were read."""
+
+    counter: int
+    active_model: int | None
+    rows: Rows
+
+
+def fetch(connection: Connection, collection: Collection, keys: Sequence[int]) -> Rows:
+    rows: Rows = {}
+    for chunk in in_chunks(keys):
+        ((_, _, joined),) = _WITH_STATE(connection, **_parameters(collection, chunk))
+        rows |= _split(joined)
+    return rows
+
+
+def glimpse(database: Database, collection: Collection, keys: Sequence[int]) -> Glimpse | None:
+    """One round trip, outside any transaction. None if the collection is gone."""
+    for counter, active_model, joined in database.peek(
+        _WITH_STATE, **_parameters(collection, keys)
+    ):
+        return Glimpse(counter, active_model, _split(joined))
+    return None
+
+
+def _parameters(collection: Collection, keys: Sequence[int]) -> dict[str, Any]:
+    return {"name": collection.name, "epoch": collection.epoch, "keys": keys}
+
+
+def _split(joined: str | None) -> Rows:
+    parts = joined.split(_BREAK) if joined else []
+    fields = zip(parts[1::4], parts[2::4], parts[3::4], strict=True)
+    return dict(zip(map(int, parts[::4]), fields, strict=True))
