@@ -97,11 +97,12 @@ class Postgres:
         self.process.wait()
         wait_until(lambda: not any(map(is_alive, family)), "PostgreSQL is dead")
 
-    def new_database(self):
-        """The URL of a new, empty database."""
+    def new_database(self, connect_timeout=60):
+        """The URL of an empty schema, which costs hundreds of files less than a database."""
         import psycopg
 
-        server, name = f"postgresql://hashkin@127.0.0.1:{self.port}", f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return f"{server}/{name}"
+        url, name = f"postgresql://hashkin@127.0.0.1:{self.port}/postgres", f"t{uuid.uuid4().hex}"
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute(f"CREATE SCHEMA {name}")
+        # A busy machine must not pass for a frozen server.
+        return f"{url}?options=-csearch_path%3D{name}&connect_timeout={connect_timeout}"
