@@ -1,0 +1,115 @@
+"""Writes and queries over HTTP, beside Chroma's server: python -m benchmarks.serving FILE.npz"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+from benchmarks.load import RATE_HEADINGS, drive, print_table
+from benchmarks.services import Chroma, Hashkin, chroma_server, hashkin_server, post
+from tests.servers import ok, retrain
+
+HELD_OUT = LABELLED = BATCH = 1_000
+ROUNDS = 3
+
+
+@dataclass
+class Workload:
+    vectors: np.ndarray
+    labels: np.ndarray
+    queries: np.ndarray
+    query_labels: np.ndarray
+    nearest: np.ndarray
+
+    @staticmethod
+    def of(path: Path, metric: str) -> "Workload":
+        with np.load(path) as data:
+            order = np.random.default_rng(0).permutation(len(data["labels"]))
+            vectors, labels = data["vectors"][order].astype(np.float32), data["labels"][order]
+        queries, stored = np.split(vectors, [HELD_OUT])
+        nearest = NearestNeighbors(metric=metric).fit(stored).kneighbors(queries, 10, False)
+        return Workload(stored, labels[HELD_OUT:], queries, labels[:HELD_OUT], nearest)
+
+
+def fill(store: Hashkin | Chroma, vectors: np.ndarray, as_text: bool = True) -> float:
+    """Write every vector from one client. Returns items a second."""
+    batches = [range(len(vectors))[at : at + BATCH] for at in range(0, len(vectors), BATCH)]
+    bodies = [store.write_body(rows, vectors[rows], as_text) for rows in batches]
+    started = time.perf_counter()
+    for body in bodies:
+        post(store.http, store.write_path, body)
+    return len(vectors) / (time.perf_counter() - started)
+
+
+def label_and_train(store: Hashkin, work: Workload) -> None:
+    edits = [{"id": row, "labels": int(work.labels[row])} for row in range(LABELLED)]
+    ok(store.http.post("/update", json={"items": edits}))
+    retrain(store.http)
+
+
+def print_writes(ours, theirs, work: Workload, metric: str) -> None:
+    rows = []
+    for form, as_text in [("base64", True), ("numbers", False)]:
+        rates = [
+            [
+                fill(kind(http, f"{form}{turn}", metric), work.vectors, as_text)
+                for kind, http in [(Hashkin, ours), (Chroma, theirs)]
+            ]
+            for turn in range(ROUNDS)
+        ]
+        own, other = np.median(rates, axis=0)
+        rows.append([form, f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}"])
+    print_table(["Vectors as", "hashkin, items/s", "Chroma, items/s", "Ratio"], rows)
+
+
+def print_queries(entrants: dict[str, tuple], work: Workload, seconds: int) -> None:
+    """Entrants take turns, so that a slow spell of the machine falls on all of them."""
+    rates = {name: [] for name in entrants}
+    for _ in range(ROUNDS):
+        for name, (store, bodies) in entrants.items():
+            rates[name].append(drive(f"{store.http.base_url}{store.query_path}", bodies, seconds))
+    rows = []
+    for name, (store, bodies) in entrants.items():
+        found = np.array([store.rows_found(body) for body in bodies])
+        precision = (work.labels[found] == work.query_labels[:, None]).mean()
+        recall = (found[:, :, None] == work.nearest[:, None]).any(axis=2).mean()
+        rate = statistics.median_low(rates[name])
+        rows.append([name, *rate.cells(), f"{precision:.3f}", f"{recall:.3f}"])
+    print_table(["Server", *RATE_HEADINGS, "P@10", "Recall@10"], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", type=Path, help="an .npz of vectors and labels")
+    parser.add_argument("--metric", default="cosine", choices=["cosine", "l2"])
+    parser.add_argument("--seconds", type=int, default=4, help="of load, each round")
+    parser.add_argument("--chroma", default="chroma", help="Chroma's program")
+    options = parser.parse_args()
+    work = Workload.of(options.file, options.metric)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        hashkin_server(Path(folder, "hashkin")) as server,
+        chroma_server(options.chroma, Path(folder, "chroma")) as chroma,
+    ):
+        ours, entrants = Hashkin(server.http, metric=options.metric), {}
+        fill(ours, work.vectors)
+        label_and_train(ours, work)
+        for mode in ("semantic", "similar"):
+            bodies = [ours.query_body(query, mode=mode) for query in work.queries]
+            entrants[f"hashkin, `{mode}`"] = ours, bodies
+        for breadth in (100, 30, 10):
+            theirs = Chroma(chroma, f"ef{breadth}", options.metric, breadth)
+            fill(theirs, work.vectors)
+            bodies = list(map(theirs.query_body, work.queries))
+            entrants[f"Chroma, ef_search {breadth}"] = theirs, bodies
+        print_queries(entrants, work, options.seconds)
+        print_writes(server.http, chroma, work, options.metric)
+
+
+if __name__ == "__main__":
+    main()
