@@ -54,9 +54,3 @@ def drive(url: str, bodies: Sequence[bytes], seconds: int) -> Rate:
     if failures:
         raise RuntimeError(f"{failures} requests to {url} failed")
     return Rate(*figures)
-
-
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    for cells in (headings, ["---"] * len(headings), *rows):
-        print("|", " | ".join(cells), "|")
-    print(flush=True)

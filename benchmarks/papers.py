@@ -5,10 +5,6 @@ with the arrays `vectors` and `labels`. --download fetches the first two from Op
 """
 
 import argparse
-import hashlib
-import json
-import re
-import sys
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -17,6 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.datasets import fetch_openml
 
+from benchmarks.reporting import DOCS, markdown, remembered, replace_tables
 from hashkin.trainer.evaluation.display import draw_curves, new_figure
 from hashkin.trainer.evaluation.entrants import list_entrants
 from hashkin.trainer.evaluation.files import read_dataset
@@ -70,14 +67,8 @@ class Grid:
         return f"{row['map']:.3f}{spread}" + (f" ({published:.3f})" if published else "")
 
     def _run(self, entrant, *conditions):
-        key = repr((entrant, *conditions))
-        path = self.cache_folder / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
-        if not path.exists():
-            scores = self._trial(*conditions).run(entrant)
-            print(f"{scores['map']:.3f} {key}", file=sys.stderr)
-            path.with_suffix(".part").write_text(json.dumps(scores))
-            path.with_suffix(".part").replace(path)
-        return json.loads(path.read_text())
+        key = entrant, *conditions
+        return remembered(self.cache_folder, key, lambda: self._trial(*conditions).run(entrant))
 
     def _trial(self, name, equal, seed, rerank) -> Trial:
         dataset = self._dataset(name)
@@ -124,14 +115,6 @@ def tables(grid):
     }
 
 
-def markdown(rows):
-    headings, *body = rows
-    if len(headings) < 2 or not body:
-        return ""
-    lines = [f"| {' | '.join(row)} |" for row in (headings, *body)]
-    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
-
-
 def plot(grid, requests, path):
     count = len(grid.single_label)
     figure = new_figure(3.4 * count + 2.2, 3.6)
@@ -142,16 +125,12 @@ def plot(grid, requests, path):
     figure.savefig(path, dpi=80)
 
 
-def update_docs(grid, texts, docs):
-    page = (docs / "papers.md").read_text(encoding="utf-8")
-    for name, text in texts.items():
-        if text:
-            page = re.sub(f"(?s)(<!-- {name} -->).*?(<!-- end -->)", rf"\1\n{text}\n\2", page)
-    (docs / "papers.md").write_text(page, encoding="utf-8")
+def update_docs(grid, texts):
+    replace_tables("papers.md", texts)
     if grid.single_label:
         curves = [request for request in METHODS if "init=cca" not in request]
-        plot(grid, curves, docs / "images" / "methods.png")
-        plot(grid, same_storage(32) + same_storage(64), docs / "images" / "storage.png")
+        plot(grid, curves, DOCS / "images" / "methods.png")
+        plot(grid, same_storage(32) + same_storage(64), DOCS / "images" / "storage.png")
 
 
 def download(folder):
@@ -179,11 +158,10 @@ def main():
         grid = Grid(arguments.folder, arguments.cache or Path(scratch), range(arguments.seeds))
         if not grid.single_label and not grid.multi_label:
             parser.error(f"{arguments.folder} has none of the data sets: see --help, or --download")
-        grid.cache_folder.mkdir(parents=True, exist_ok=True)
         texts = {name: markdown(rows) for name, rows in tables(grid).items()}
         print("\n\n".join(f"{name}\n\n{text}" for name, text in texts.items() if text))
         if arguments.update_docs:
-            update_docs(grid, texts, HERE.parent / "docs")
+            update_docs(grid, texts)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.load import RATE_HEADINGS, drive, print_table
+from benchmarks.load import RATE_HEADINGS, drive
+from benchmarks.reporting import print_table
 from benchmarks.services import Chroma, Hashkin, chroma_server, hashkin_server, post
 from tests.servers import ok, retrain
 
