@@ -15,12 +15,17 @@ from typing import Any
 
 import psycopg
 from sqlalchemy import Dialect, Engine, event
+from sqlalchemy.exc import DontWrapMixin
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from hashkin.errors import UnavailableError
 
 _PATIENCE_SECONDS = 1.0
 _LOOK_SECONDS = 0.25
+
+
+class _SilenceError(DontWrapMixin, UnavailableError):
+    """SQLAlchemy wraps other errors that arise when a statement reconnects."""
 
 
 class Watchdog:
@@ -46,7 +51,7 @@ class Watchdog:
 
     def _connect(self, dialect: Dialect, entry: ConnectionPoolEntry, *arguments: Any) -> Any:
         if self._silent:
-            raise UnavailableError("the database is not available: it does not answer")
+            raise _SilenceError("the database is not available: it does not answer")
         try:
             connection = dialect.connect(*arguments[0], **arguments[1])
         except psycopg.errors.ConnectionTimeout:
