@@ -4,10 +4,8 @@ python -m benchmarks.importing [--items 30000] [--format csv]...
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import h5py
@@ -17,15 +15,9 @@ import pyarrow as arrow
 from pyarrow import csv, parquet
 from scipy.io import savemat
 
+from benchmarks.commands import hashkin
+from benchmarks.reporting import add_docs_option, publish
 from hashkin.arrays import Floats, Integers
-
-# A child inherits its parent's peak, so a small process in between starts the command.
-_MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), usage.ru_utime + usage.ru_stime)
-"""
 
 
 def save_csv(path: Path, vectors: Floats, labels: Integers) -> None:
@@ -76,17 +68,22 @@ FORMATS: dict[str, Callable[[Path, Floats, Integers], None]] = {
 
 
 def measure(kind: str, count: int, dimensions: int) -> tuple[float, float, float]:
-    """The file's megabytes, and the command's peak megabytes and CPU seconds."""
+    """The file's megabytes, and the command's peak megabytes and seconds."""
     rng = np.random.default_rng(0)
     vectors = rng.standard_normal((count, dimensions), np.float32)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"items.{kind}")
         FORMATS[kind](path, vectors, rng.integers(10, size=count))
-        command = [sys.executable, "-m", "hashkin", "import", str(path), "--data", f"{folder}/data"]
-        command += ["--database", f"sqlite:///{folder}/items.db"]
-        printed = subprocess.check_output([sys.executable, "-c", _MEASURE, *command])
-        peak, seconds = map(float, printed.split())
-        return path.stat().st_size / 1e6, peak / 1e6, seconds
+        run = hashkin("import", path, data=Path(folder, "data"))
+        return path.stat().st_size / 1e6, run.peak_megabytes, run.seconds
+
+
+def table(kinds: Iterable[str], items: int, dimensions: int):
+    counts = items, 10 * items
+    yield ["Format", *(f"Peak, {count:,} items" for count in counts), "Larger file", "Its time"]
+    for kind in kinds:
+        (_, small, _), (size, large, seconds) = (measure(kind, n, dimensions) for n in counts)
+        yield [kind, *(f"{own:.0f} MB" for own in (small, large, size)), f"{seconds:.1f} s"]
 
 
 def main() -> None:
@@ -94,17 +91,10 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=30_000, help="in the smaller file")
     parser.add_argument("--dimensions", type=int, default=128)
     parser.add_argument("--format", action="append", choices=FORMATS)
+    add_docs_option(parser)
     asked = parser.parse_args()
-    counts = asked.items, 10 * asked.items
-    print("| Format | Larger file | Peak, {:,} | Peak, {:,} | Items a CPU-second |".format(*counts))
-    print("|---|--:|--:|--:|--:|")
-    for kind in asked.format or FORMATS:
-        (_, small, _), (size, large, seconds) = (measure(kind, n, asked.dimensions) for n in counts)
-        rate = round(counts[1] / seconds, -2)
-        print(
-            f"| {kind} | {size:.0f} MB | {small:.0f} MB | {large:.0f} MB | {rate:,.0f} |",
-            flush=True,
-        )
+    rows = table(asked.format or FORMATS, asked.items, asked.dimensions)
+    publish(asked, "importing", rows, "importing.md")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.datasets import fetch_openml
 
-from benchmarks.reporting import DOCS, markdown, remembered, replace_tables
+from benchmarks.reporting import DOCS, add_docs_option, markdown, remembered, replace_tables
 from hashkin.trainer.evaluation.display import draw_curves, new_figure
 from hashkin.trainer.evaluation.entrants import list_entrants
 from hashkin.trainer.evaluation.files import read_dataset
@@ -150,7 +150,7 @@ def main():
     parser.add_argument("--download", action="store_true", help="fetch MNIST and USPS first")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--cache", type=Path, help="keep finished runs here, to resume from")
-    parser.add_argument("--update-docs", action="store_true", help="rewrite the tables and plots")
+    add_docs_option(parser)
     arguments = parser.parse_args()
     if arguments.download:
         download(arguments.folder)

@@ -7,32 +7,24 @@ imported folder may stand in for FOLDER, to save embedding it again.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from benchmarks.commands import hashkin
+from benchmarks.reporting import add_docs_option, publish
 from hashkin.arrays import Floats
 
 MODES = ("exact", "semantic")
 
 
-def hashkin(data: Path, *arguments: object) -> Any:
-    command = [sys.executable, "-m", "hashkin", *arguments, "--json", "--data", data]
-    command += ["--database", f"sqlite:///{data}/items.db"]
-    return json.loads(subprocess.check_output(list(map(str, command))))
-
-
 def embedded(source: Path, scratch: Path) -> tuple[Floats, NDArray[np.str_]]:
     if source.is_dir():
-        hashkin(scratch, "import", source)
+        hashkin("import", source, data=scratch)
         source = scratch / "all.npz"
-        hashkin(scratch, "export", source)
+        hashkin("export", source, data=scratch)
     with np.load(source) as archive:
         classed = archive["labels"] != ""
         return archive["vectors"][classed], archive["labels"][classed]
@@ -49,9 +41,12 @@ def trial(vectors: Floats, classes: NDArray[np.str_], labels_each: int, seed: in
         data = Path(folder)
         np.savez(data / "items.npz", vectors=vectors[stored], labels=labels)
         np.save(data / "queries.npy", vectors[queries])
-        hashkin(data, "import", data / "items.npz", "--metric", "cosine")
-        hashkin(data, "train", "--seed", seed)
-        answers = [hashkin(data, "query", data / "queries.npy", "--mode", mode) for mode in MODES]
+        hashkin("import", data / "items.npz", "--metric", "cosine", data=data)
+        hashkin("train", "--seed", seed, data=data)
+        answers = [
+            hashkin("query", data / "queries.npy", "--mode", mode, data=data).printed
+            for mode in MODES
+        ]
     found = [[[int(hit["id"]) for hit in hits] for hits in one["results"]] for one in answers]
     return [float(np.mean(classes[stored[rows]] == classes[queries, None])) for rows in found]
 
@@ -61,15 +56,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--labels", type=int, action="append", help="labels a class (default 10)")
     parser.add_argument("--seeds", type=int, default=5)
+    add_docs_option(parser)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         vectors, classes = embedded(asked.folder, Path(scratch))
-    print("| Labels a class | " + " | ".join(f"`{mode}`" for mode in MODES) + " |")
-    print("|--:" * (1 + len(MODES)) + "|")
+    rows = [["Labels a class", *(f"`{mode}`" for mode in MODES)]]
     for labels_each in asked.labels or [10]:
         trials = [trial(vectors, classes, labels_each, seed) for seed in range(asked.seeds)]
         cells = [f"{own.mean():.3f} ± {own.std():.3f}" for own in np.transpose(trials)]
-        print(f"| {labels_each} | {' | '.join(cells)} |", flush=True)
+        rows.append([str(labels_each), *cells])
+    publish(asked, "flowers", rows, "photographs.md")
 
 
 if __name__ == "__main__":

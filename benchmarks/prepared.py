@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.million import TEN_ANGLES, Digits
+from benchmarks.reporting import add_docs_option
 from hashkin.arrays import Bytes, Floats
 from hashkin.index import Index, IndexFolder, Stamp, Vectors
 from hashkin.model import Model, dump_model, load_model
@@ -26,6 +27,7 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("mnist", type=Path, help="an .npz with MNIST's `vectors` and `labels`")
     parser.add_argument("--cache", type=Path, required=True, help="a folder for prepared data")
+    add_docs_option(parser)
     return parser
 
 

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.sparse import csr_array
 
-from benchmarks.reporting import DOCS, markdown, remembered, replace_tables
+from benchmarks.reporting import DOCS, add_docs_option, markdown, remembered, replace_tables
 from hashkin.index import Index, Search
 from hashkin.index.suggestions import suggest
 from hashkin.trainer import Auto
@@ -196,7 +196,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--cache", type=Path, help="keep finished runs here, to resume from")
-    parser.add_argument("--update-docs", action="store_true", help="rewrite the tables and plot")
+    add_docs_option(parser)
     arguments, texts = parser.parse_args(), {}
     with TemporaryDirectory() as scratch:
         study = Study(arguments.folder, arguments.cache or Path(scratch), arguments.seeds)

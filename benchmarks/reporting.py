@@ -1,5 +1,6 @@
 """Tables for the terminal and the docs, and measurements that outlast an interrupted run."""
 
+import argparse
 import hashlib
 import json
 import re
@@ -20,8 +21,17 @@ def markdown(rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(markdown([headings, *rows]), end="\n\n", flush=True)
+def add_docs_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--update-docs", action="store_true", help="rewrite the tables and plots")
+
+
+def publish(
+    options: argparse.Namespace, name: str, rows: Iterable[Sequence[str]], page: str = "speed.md"
+) -> None:
+    """Print a table, and put it in the docs if the options say so."""
+    print(text := markdown(rows), end="\n\n", flush=True)
+    if options.update_docs:
+        replace_tables(page, {name: text})
 
 
 def replace_tables(page: str, texts: dict[str, str]) -> None:

@@ -34,7 +34,7 @@ def _as_text(vector: np.ndarray) -> str:
 
 class Hashkin:
     def __init__(self, http: httpx.Client, name: str = "default", metric: str | None = None):
-        self.http, self._metric = http, metric
+        self.http, self.name, self._metric = http, name, metric
         self.write_path, self.query_path = f"/index?collection={name}", f"/query?collection={name}"
 
     def write_body(self, rows: Sequence[int], vectors: np.ndarray, as_text: bool) -> bytes:

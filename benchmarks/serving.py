@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.load import RATE_HEADINGS, drive
-from benchmarks.reporting import print_table
+from benchmarks.reporting import add_docs_option, publish
 from benchmarks.services import Chroma, Hashkin, chroma_server, hashkin_server, post
 from tests.servers import ok, retrain
 
@@ -32,9 +32,9 @@ class Workload:
         with np.load(path) as data:
             order = np.random.default_rng(0).permutation(len(data["labels"]))
             vectors, labels = data["vectors"][order].astype(np.float32), data["labels"][order]
-        queries, stored = np.split(vectors, [HELD_OUT])
-        nearest = NearestNeighbors(metric=metric).fit(stored).kneighbors(queries, 10, False)
-        return Workload(stored, labels[HELD_OUT:], queries, labels[:HELD_OUT], nearest)
+        asked, stored = np.split(vectors, [HELD_OUT])
+        nearest = NearestNeighbors(metric=metric).fit(stored).kneighbors(asked, 10, False)
+        return Workload(stored, labels[HELD_OUT:], asked, labels[:HELD_OUT], nearest)
 
 
 def fill(store: Hashkin | Chroma, vectors: np.ndarray, as_text: bool = True) -> float:
@@ -49,12 +49,12 @@ def fill(store: Hashkin | Chroma, vectors: np.ndarray, as_text: bool = True) -> 
 
 def label_and_train(store: Hashkin, work: Workload) -> None:
     edits = [{"id": row, "labels": int(work.labels[row])} for row in range(LABELLED)]
-    ok(store.http.post("/update", json={"items": edits}))
-    retrain(store.http)
+    ok(store.http.post(f"/update?collection={store.name}", json={"items": edits}))
+    retrain(store.http, store.name)
 
 
-def print_writes(ours, theirs, work: Workload, metric: str) -> None:
-    rows = []
+def writes(ours, theirs, work: Workload, metric: str):
+    yield ["Vectors as", "hashkin, items/s", "Chroma, items/s", "Ratio"]
     for form, as_text in [("base64", True), ("numbers", False)]:
         rates = [
             [
@@ -64,24 +64,22 @@ def print_writes(ours, theirs, work: Workload, metric: str) -> None:
             for turn in range(ROUNDS)
         ]
         own, other = np.median(rates, axis=0)
-        rows.append([form, f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}"])
-    print_table(["Vectors as", "hashkin, items/s", "Chroma, items/s", "Ratio"], rows)
+        yield [form, f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}"]
 
 
-def print_queries(entrants: dict[str, tuple], work: Workload, seconds: int) -> None:
+def queries(entrants: dict[str, tuple], work: Workload, seconds: int):
     """Entrants take turns, so that a slow spell of the machine falls on all of them."""
     rates = {name: [] for name in entrants}
     for _ in range(ROUNDS):
         for name, (store, bodies) in entrants.items():
             rates[name].append(drive(f"{store.http.base_url}{store.query_path}", bodies, seconds))
-    rows = []
+    yield ["Server", *RATE_HEADINGS, "P@10", "Recall@10"]
     for name, (store, bodies) in entrants.items():
         found = np.array([store.rows_found(body) for body in bodies])
         precision = (work.labels[found] == work.query_labels[:, None]).mean()
         recall = (found[:, :, None] == work.nearest[:, None]).any(axis=2).mean()
         rate = statistics.median_low(rates[name])
-        rows.append([name, *rate.cells(), f"{precision:.3f}", f"{recall:.3f}"])
-    print_table(["Server", *RATE_HEADINGS, "P@10", "Recall@10"], rows)
+        yield [name, *rate.cells(), f"{precision:.3f}", f"{recall:.3f}"]
 
 
 def main() -> None:
@@ -90,6 +88,7 @@ def main() -> None:
     parser.add_argument("--metric", default="cosine", choices=["cosine", "l2"])
     parser.add_argument("--seconds", type=int, default=4, help="of load, each round")
     parser.add_argument("--chroma", default="chroma", help="Chroma's program")
+    add_docs_option(parser)
     options = parser.parse_args()
     work = Workload.of(options.file, options.metric)
     with (
@@ -108,8 +107,8 @@ def main() -> None:
             fill(theirs, work.vectors)
             bodies = list(map(theirs.query_body, work.queries))
             entrants[f"Chroma, ef_search {breadth}"] = theirs, bodies
-        print_queries(entrants, work, options.seconds)
-        print_writes(server.http, chroma, work, options.metric)
+        publish(options, "queries", queries(entrants, work, options.seconds))
+        publish(options, "writes", writes(server.http, chroma, work, options.metric))
 
 
 if __name__ == "__main__":

@@ -1,67 +1,56 @@
-"""Time importing, training and evaluating on MNIST, each as a command of its own.
-
-python benchmarks/training.py FOLDER, where FOLDER holds mnist.npz (see benchmarks/papers.py).
-"""
+"""Time importing, training and evaluating on MNIST, each as a command of its own."""
 
 import argparse
-import json
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-# A child inherits its parent's peak, so a small process in between starts the command.
-_MEASURE = """
-import json, resource, subprocess, sys, time
-started = time.perf_counter()
-printed = json.loads(subprocess.check_output(sys.argv[1:]))
-seconds, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(json.dumps([printed, seconds, usage.ru_utime + usage.ru_stime, peak]))
-"""
-EVALUATIONS = (
-    *(f"--method {name}" for name in ("bdchr", "grh")),
-    "--method grh --param kernel=rbf",
-    *(f"--method {name}" for name in ("ksh", "dch", "itq", "auto", "exact", "classifier")),
-)
+from benchmarks.commands import hashkin
+from benchmarks.reporting import add_docs_option, publish
+
+TRAININGS = ("auto", "bdchr", "grh", "grh --param kernel=rbf")
+EVALUATIONS = ("auto", "bdchr", "grh --param kernel=rbf", "ksh", "exact")
 
 
-def measure(command, *unshown):
-    """Prints a row: the command, its training's and its whole seconds, and its peak memory."""
-    name, *options = command.split()
-    hashkin = [sys.executable, "-m", "hashkin", name, *unshown, *options, "--json"]
-    output = subprocess.check_output([sys.executable, "-c", _MEASURE, *hashkin])
-    printed, seconds, cpu_seconds, peak = json.loads(output)
-    training = (
-        printed[0]["train_seconds"] if name == "evaluate" else printed.get("training_seconds")
-    )
-    times = (f"{value:.1f} s" if value else "" for value in (training, seconds, cpu_seconds))
-    print(f"| `{command}` | {' | '.join(times)} | {peak / 1e6:.0f} MB |", flush=True)
+def row(title: str, *arguments: object, data: Path) -> list[str]:
+    run = hashkin(*arguments, data=data)
+    return [title, f"{run.seconds:.1f} s", f"{run.peak_megabytes:,.0f} MB"]
 
 
-def save_database(source, target):
-    """69,000 of the images, 1,000 of them labelled."""
+def save_database(source: Path, target: Path, labelled: int) -> None:
+    """69,000 of the images."""
     with np.load(source) as mnist:
         rows = np.random.default_rng(0).permutation(len(mnist["labels"]))[1000:]
         labels = mnist["labels"][rows].astype(int)
-        labels[1000:] = -1
+        labels[labelled:] = -1
         np.savez(target, vectors=mnist["vectors"][rows], labels=labels)
 
 
-def main():
+def table(mnist: Path, scratch: Path):
+    yield ["Command", "Time", "Peak memory"]
+    file, few, every = scratch / "items.npz", scratch / "few", scratch / "every"
+    save_database(mnist, file, labelled=1000)
+    yield row("`import`", "import", file, data=few)
+    for method in TRAININGS:
+        command = f"train --method {method}"
+        yield row(f"`{command}`", *command.split(), "--activate", "always", data=few)
+    yield row("`train`, and compare with the active model", "train", data=few)
+    save_database(mnist, file, labelled=69_000)
+    hashkin("import", file, data=every)
+    yield row("`train`, with every item labelled", "train", data=every)
+    for method in EVALUATIONS:
+        command = f"evaluate --method {method}"
+        yield row(f"`{command}`", *command.split(), mnist, data=few)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, metavar="FOLDER")
-    mnist = parser.parse_args().folder / "mnist.npz"
-    print("| Command | Training | In all | CPU | Peak memory |\n|---|--:|--:|--:|--:|")
+    parser.add_argument("mnist", type=Path, help="an .npz with MNIST's `vectors` and `labels`")
+    add_docs_option(parser)
+    options = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        data = "--data", f"{scratch}/data", "--database", f"sqlite:///{scratch}/items.db"
-        save_database(mnist, f"{scratch}/items.npz")
-        measure("import", f"{scratch}/items.npz", *data)
-        measure("train --method bdchr", *data)
-    for options in EVALUATIONS:
-        measure(f"evaluate {options}", str(mnist))
+        publish(options, "training", table(options.mnist, Path(scratch)))
 
 
 if __name__ == "__main__":

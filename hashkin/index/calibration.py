@@ -19,10 +19,13 @@ _RECALL = 0.975
 _CANDIDATE_RECALL = 0.993
 _MIN_CANDIDATES = 50
 _CANDIDATE_LADDER = (500, 2_500, 10_000)
+_SOUGHT_ITEMS = 3_000
+_LOST_SHARE = 0.0005
+_LARGEST_CROWD = 2_000
 
 
 def calibrate(index: Index, seed: int) -> Model:
-    """The index's model, with candidates for mode `similar` and probes for every mode."""
+    """The index's model, with its candidates, and probes for every mode."""
     model = index.model
     if model is None:
         raise ConflictError("only an index with a model can be calibrated", code="no_model")
@@ -34,6 +37,9 @@ def calibrate(index: Index, seed: int) -> Model:
     if len(index) > count:
         count = max(count, _candidates_needed(index, queries, keys[positions]))
     candidates = {**(model.candidates or {}), "similar": count}
+    for mode in ("semantic", "similar") if model.ranking else ("similar",):
+        if mode in candidates:
+            candidates[mode] = _past_crowds(index, mode, candidates[mode], random)
     model = replace(model, candidates=candidates, calibrated_items=len(index))
     if model.partitions is None or not len(index):
         return model
@@ -75,6 +81,23 @@ def _candidates_needed(index: Index, queries: Floats, own_keys: Integers) -> int
         if len(depths) > needed:
             return int(np.sort(depths)[needed]) + 1
     return _CANDIDATE_LADDER[-1]
+
+
+def _past_crowds(index: Index, mode: Mode, count: int, random: np.random.Generator) -> int:
+    """Enough candidates for stored vectors to find themselves, even where many share a code.
+
+    Otherwise a tight cluster's earliest items would fill the candidates, and hide the others.
+    """
+    positions = random.choice(len(index), min(len(index), _SOUGHT_ITEMS), replace=False)
+    lost = index.vectors().take(positions)
+    while count < min(len(index), _LARGEST_CROWD):
+        found = index.search(lost, Search(1, mode, count, exhaustive=True))
+        firsts = index.vectors_of(np.concatenate([hits.keys for hits in found]))
+        lost = lost[(firsts != lost).any(axis=1)]
+        if len(lost) <= _LOST_SHARE * len(positions):
+            break
+        count += count // 4
+    return count
 
 
 def _nearest_keys(index: Index, queries: Floats, count: int) -> Integers:

@@ -117,3 +117,11 @@ def test_a_near_duplicate_comes_first_even_with_a_wrong_label():
     first = keys_found(index, PIXELS + noise, "semantic", k=1)[:, 0]
     assert first.tolist() == list(range(len(PIXELS)))
     assert index.model.bits == 256
+
+
+@pytest.mark.parametrize("mode", ["semantic", "similar"])
+def test_items_in_a_crowd_that_shares_one_code_find_themselves(mode):
+    crowd = PIXELS[0] + np.random.default_rng(3).normal(scale=0.01, size=(400, 64))
+    vectors = np.vstack([PIXELS, crowd]).astype(np.float32)
+    index = index_of(vectors, only(np.resize(DIGITS, len(vectors)), range(300)))
+    assert keys_found(index, vectors, mode, k=1)[:, 0].tolist() == list(range(len(vectors)))

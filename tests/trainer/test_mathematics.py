@@ -5,11 +5,13 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
+from sklearn.neighbors import kneighbors_graph
 from sklearn.svm import SVC
 
 from hashkin.progress import silent
 from hashkin.recipes import BdchrSettings, SplhSettings
 from hashkin.trainer import Bdchr, Bsplh, Dch, Grh, Lsh, Splh
+from hashkin.trainer.auto.graph import neighbour_graph
 from hashkin.trainer.data import TrainingSet
 from hashkin.trainer.labels import sample_by_class
 from hashkin.trainer.methods.bdchr import boosted_tables
@@ -203,3 +205,10 @@ def test_a_sample_keeps_a_pair_of_each_rare_category_and_the_shares_of_the_rest(
     rows = sample_by_class(csr_array(kinds[:, None] == np.arange(12)), 320, rng)
     assert (np.diff(rows) > 0).all()
     assert np.bincount(kinds[rows]) == pytest.approx([200, 100] + [2] * 10, abs=0.5)
+
+
+@pytest.mark.parametrize("items", [12, 352, 1013])
+def test_the_graph_joins_each_item_to_its_ten_nearest(items):
+    points = np.random.default_rng(0).normal(size=(items, 5)).astype(np.float32)
+    nearest = kneighbors_graph(points, 10)
+    assert ((neighbour_graph(points, silent) > 0) != (nearest + nearest.T > 0)).nnz == 0

@@ -13,14 +13,15 @@ from ..numerics import signs
 from ..pca import sample_positions
 
 # With ample labels, a sure match of category outweighs e ** this times as many nearer items.
-_LOG_RANK_GAIN = 12.0
+_LOG_RANK_GAIN = 14.0
 # With this many labels a category, it is worth half of that.
 _HALFWAY_LABELS = 12
-# It never outweighs being twice as near.
-_MAX_STRENGTH = float(np.log(2))
+# It never outweighs being this many times as near.
+_MAX_STRENGTH = float(np.log(1.6))
 # Bits tell distance only roughly, and rescoring cannot bring back a category that the candidates
-# lack. So the first stage leans on category this many times more, up to twice the limit.
+# lack. So the first stage leans on category this many times more, up to a limit of its own.
 _FIRST_STAGE_LEAN = 4.0
+_MAX_FIRST_STAGE_STRENGTH = float(np.log(5))
 _ITEMS = 8000
 _NUMBERS = 20_000_000
 _QUERIES = 200
@@ -42,7 +43,7 @@ def fit_ranking(model: Model, data: TrainingSet, rng: np.random.Generator) -> Ra
     np.fill_diagonal(closeness, -np.inf)
     gain = _LOG_RANK_GAIN * _growth(log_distances) * _maturity(data.memberships)
     strength = min(gain, _MAX_STRENGTH)
-    lean = min(_FIRST_STAGE_LEAN, 2 * _MAX_STRENGTH / strength)
+    lean = min(_FIRST_STAGE_LEAN, _MAX_FIRST_STAGE_STRENGTH / strength)
     readings = np.zeros((len(model.categories) + 1, model.bits), np.float32)
     readings[:-1, ~likeness] = lean * _readings(bits[:, ~likeness], probabilities)
     # 1 - cosine is the square of a Euclidean distance, up to a factor.

@@ -22,7 +22,7 @@ from .teacher import Kernel, choose_kernel, teach
 
 _REACHES = (0.0, 0.5, 0.9)
 _SHARPNESS = 3
-_GUESS_SHARES = (0.25, 1.0)
+_GUESS_SHARES = (0.25, 0.5, 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ def _self_trained(sample: Sample, kernel: Kernel, student: Student, progress: Pr
     items = np.arange(len(sample.features))
     unaided = scores[np.resize(sample.folds, len(items)), items]
     to_chances, sureness = calibrate(unaided[: sample.labelled], sample), unaided.max(axis=1)
-    graph = neighbour_graph(sample.features, within(progress, 0.1, 0.7))
+    graph = neighbour_graph(sample.features / sample.stretch, within(progress, 0.1, 0.7))
     labels, design = sample.targets(), student.design[: sample.labelled]
 
     def fit_without(fold: int, reach: float) -> Floats:

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from hashkin.arrays import Floats
+from hashkin.arrays import Floats, Integers
 from hashkin.progress import Progress
 
 _NEIGHBOURS = 10
 _AXES = 64
 _FALL_OFF = 4
 _ROWS_AT_ONCE = 256
+_GROUP = 32
 _UNSPREAD_SHARE = 0.05
 
 
@@ -25,7 +26,7 @@ def neighbour_graph(features: Floats, progress: Progress) -> csr_array:
         gaps = (-2 * points[block]) @ points.T
         gaps += norms
         np.fill_diagonal(gaps[:, block], np.inf)
-        neighbours[block] = np.argpartition(gaps, count - 1, axis=1)[:, :count]
+        neighbours[block] = _least(gaps, count)
         distances[block] = np.take_along_axis(gaps, neighbours[block], axis=1)
     distances = np.maximum(distances + norms[:, None], 1e-12)
     weights = np.exp(-_FALL_OFF * distances / distances.max(axis=1, keepdims=True))
@@ -34,6 +35,20 @@ def neighbour_graph(features: Floats, progress: Progress) -> csr_array:
     both = directed + directed.T
     scale = diags_array(both.sum(axis=1) ** -0.5)
     return csr_array(scale @ both @ scale)
+
+
+def _least(values: Floats, count: int) -> Integers:
+    """The columns of each row's least values. They lie in the groups with the least minima."""
+    rows, groups = len(values), values.shape[1] // _GROUP
+    if groups <= count:
+        return np.argpartition(values, count - 1, axis=1)[:, :count]
+    minima = values[:, : groups * _GROUP].reshape(rows, _GROUP, groups).min(axis=1)
+    chosen = np.argpartition(minima, count - 1, axis=1)[:, :count, None]
+    members = (chosen + groups * np.arange(_GROUP)).reshape(rows, -1)
+    ungrouped = np.tile(np.arange(groups * _GROUP, values.shape[1]), (rows, 1))
+    columns = np.hstack([members, ungrouped])
+    least = np.argpartition(np.take_along_axis(values, columns, axis=1), count - 1, axis=1)
+    return np.take_along_axis(columns, least[:, :count], axis=1)
 
 
 def spread(graph: csr_array, probabilities: Floats, reach: float) -> Floats:

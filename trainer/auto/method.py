@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
+from hashkin.arrays import Floats
 from hashkin.model import Affine, Encoding, Model, Table
 from hashkin.model.steps import run
 from hashkin.progress import Progress, within
@@ -22,6 +23,8 @@ from .tables import category_planes, likeness_planes
 
 _AXIS_COUNTS = (96, 128, 160, 192)
 _VARIANCE_KEPT = 0.93
+# The leading axes of image features follow lighting and layout more than they do category.
+_WHITENING = 0.3
 _KEPT_RIVALS, _KEPT_TAGS = 4, 8
 _CANDIDATES = 250
 # In mode `hash` the likeness bits only order the items that the category bits leave close.
@@ -49,7 +52,9 @@ class Auto(Method):
         model = Model(self.name, data.metric, data.vectors.dimensions, axes.steps, planes, tables)
         if not supervised:
             return model
-        model = self._with_categories(model, Sample.of(data, axes, rng), rng, progress)
+        sample = Sample.of(data, axes, _partial_whitening(axes), rng)
+        model = _stretched(model, axes, sample.stretch)
+        model = self._with_categories(model, sample, rng, progress)
         ranking = fit_ranking(model, data, rng)
         return replace(model, ranking=ranking, candidates={"semantic": _CANDIDATES})
 
@@ -87,6 +92,20 @@ def _enough_axes(data: TrainingSet, rng: np.random.Generator) -> Axes:
     axes = principal_axes(data, _AXIS_COUNTS[-1], rng)
     needed = np.searchsorted(np.cumsum(axes.variances), _VARIANCE_KEPT)
     return axes.leading(next(count for count in _AXIS_COUNTS if count > needed))
+
+
+def _partial_whitening(axes: Axes) -> Floats:
+    """A factor for each axis that evens out their variances a little, and keeps the total."""
+    factors = axes.variances ** (-_WHITENING / 2)
+    stretch: Floats = factors / np.sqrt(axes.variances @ factors**2)
+    return stretch
+
+
+def _stretched(model: Model, axes: Axes, stretch: Floats) -> Model:
+    """The same bits from stretched features, so that the classifier's input costs nothing more."""
+    features = replace(axes.projection, weights=axes.projection.weights * stretch)
+    planes = replace(model.projection, weights=model.projection.weights / stretch[:, None])
+    return replace(model, features=(*axes.scaling, features), projection=planes)
 
 
 def _side_by_side(category: Affine, likeness: Affine) -> Affine:

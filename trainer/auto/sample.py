@@ -16,7 +16,8 @@ from ..pca import Axes, sample_positions
 Doubles: TypeAlias = NDArray[np.float64]
 
 FOLDS = 5
-_MAX_ITEMS = 20_000
+_MAX_ITEMS = 40_000
+_MAX_LABELLED = 20_000
 _MAX_CATEGORIES = 2000
 # Self-training holds a few (items, categories) matrices for each fold.
 _MAX_SCORES = 4_000_000
@@ -37,18 +38,21 @@ class Sample:
     categories: tuple[str, ...]
     folds: Integers
     """(l,): each category is spread evenly over the folds."""
+    stretch: Floats
+    """(axes,): how much each feature has been scaled from the metric's own geometry."""
 
     @staticmethod
-    def of(data: TrainingSet, axes: Axes, rng: np.random.Generator) -> "Sample":
+    def of(data: TrainingSet, axes: Axes, stretch: Floats, rng: np.random.Generator) -> "Sample":
         unlabelled = np.ones(len(data.keys), bool)
         unlabelled[data.labelled] = False
         data = _with_commonest_categories(data)
-        data = data.keeping_labels(sample_by_class(data.memberships, _MAX_ITEMS, rng))
+        data = data.keeping_labels(sample_by_class(data.memberships, _MAX_LABELLED, rng))
         room = min(_MAX_ITEMS, _MAX_SCORES // len(data.categories)) - len(data.labelled)
         others = np.flatnonzero(unlabelled)
         others = others[sample_positions(len(others), max(room, _MIN_UNLABELLED), rng)]
         features = axes.of(data.vectors, np.concatenate([data.labelled, others]))
-        return Sample(features, data.memberships, data.categories, _folds(data.memberships, rng))
+        folds = _folds(data.memberships, rng)
+        return Sample(features * stretch, data.memberships, data.categories, folds, stretch)
 
     @property
     def labelled(self) -> int:
