@@ -25,7 +25,7 @@ def post(http: httpx.Client, path: str, body: bytes) -> Any:
 
 
 def metadata_of(row: int) -> dict[str, Any]:
-    return {"file": f"photos/{row:07}.jpg", "percentile": row % 100}
+    return {"source": f"photos/{row:07}.jpg", "percentile": row % 100}
 
 
 def _as_text(vector: np.ndarray) -> str:
