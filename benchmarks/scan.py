@@ -4,7 +4,9 @@ Both sides search the same codes with the same number of threads, and must agree
 """
 
 import bisect
+import itertools
 from dataclasses import replace
+from functools import partial
 
 import faiss
 import numpy as np
@@ -56,24 +58,26 @@ def fastest(times: dict, kind: str) -> float:
 
 
 def every_code(codes: Bytes, queries: Bytes):
-    yield ["Bits", "Queries a call", "Threads", "hashkin", "`IndexBinaryFlat`", "Ratio", "Read"]
+    headings = "`IndexBinaryFlat`", "hashkin", "Ratio", "Unsorted", "Ratio", "Read"
+    yield ["Bits", "Queries a call", "Threads", *headings]
     for width in (32, 20):
         own, asked = (np.ascontiguousarray(array[:, -width:]) for array in (codes, queries))
-        index, rivals = index_of(own), flat_rivals(own)
-        for search in rivals.values():
-            assert (search(asked[:20])[0] == distances(index, asked[:20])).all()
-        words = own.reshape(-1).view(np.uint32)
-        calls = rivals | {
-            "ours": lambda some, index=index: index.nearest_codes(some, K),
-            "read": lambda _, words=words: words.max(),
-        }
+        indexes = {"sorted": index_of(own, partition(own, seed=0)), "unsorted": index_of(own)}
+        calls, words = flat_rivals(own), own.reshape(-1).view(np.uint32)
+        for search, index in itertools.product(calls.values(), indexes.values()):
+            assert (search(asked[:200])[0] == distances(index, asked[:200], exhaustive=True)).all()
+        for name, index in indexes.items():
+            calls[name] = partial(index.nearest_codes, count=K, exhaustive=True)
+        calls["read"] = lambda _, words=words: words.max()
         for batch, cores in [(1, 1), (1, core_count()), (100, 1), (100, core_count())]:
             with using_cores(cores):
                 times = seconds_each(
                     calls, np.split(asked[: max(100, 2 * batch)], 100 if batch == 1 else 2)
                 )
-            ours, theirs = times["ours"] / batch, fastest(times, "flat") / batch
-            cells = milliseconds(ours), milliseconds(theirs), f"{theirs / ours:.1f}"
+            theirs = fastest(times, "flat")
+            cells = [milliseconds(theirs / batch)]
+            for name in indexes:
+                cells += milliseconds(times[name] / batch), f"{theirs / times[name]:.1f}"
             read = milliseconds(times["read"]) if batch == 1 else ""
             yield [str(8 * width), str(batch), str(cores), *cells, read]
 
@@ -102,6 +106,7 @@ def our_partitions(codes: Bytes, queries: Bytes):
 
 
 def faiss_partitions(codes: Bytes, queries: Bytes, farthest: np.ndarray, lists: int):
+    """With FAISS's heap: selecting by counting finds nothing in this index (FAISS 1.16)."""
     bits = 8 * codes.shape[1]
     index = faiss.IndexBinaryIVF(faiss.IndexBinaryFlat(bits), bits, lists)
     index.cp.max_points_per_centroid = 64
@@ -113,10 +118,7 @@ def faiss_partitions(codes: Bytes, queries: Bytes, farthest: np.ndarray, lists: 
         return index.search(queries, K)[0]
 
     probes, recall = fewest_probes(find, farthest)
-    for use_heap in (True, False):
-        copy = faiss.clone_binary_index(index)
-        copy.nprobe, copy.use_heap = probes, use_heap
-        yield lambda one, copy=copy: copy.search(one, K), (probes, lists, recall)
+    return lambda one: index.search(one, K), (probes, lists, recall)
 
 
 def partitioned(codes: Bytes, ten_times: Bytes, queries: Bytes):
@@ -124,8 +126,8 @@ def partitioned(codes: Bytes, ten_times: Bytes, queries: Bytes):
     calls["ours"], settings["ours"], farthest = our_partitions(codes, queries)
     calls["large"], settings["large"], _ = our_partitions(ten_times, queries)
     for lists in FAISS_LISTS:
-        for turn, entrant in enumerate(faiss_partitions(codes, queries, farthest, lists)):
-            calls[f"ivf {lists} {turn}"], settings[f"ivf {lists} {turn}"] = entrant
+        name = f"ivf {lists}"
+        calls[name], settings[name] = faiss_partitions(codes, queries, farthest, lists)
     with using_cores(1):
         times = seconds_each(calls, queries[:, None])
         flat = fastest(seconds_each(flat_rivals(codes), queries[:100, None]), "flat")

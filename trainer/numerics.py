@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh
 
 from hashkin.arrays import Floats
 
@@ -22,12 +21,9 @@ def oriented(directions: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def top_eigenvector(matrix: NDArray[Any]) -> Floats:
     """The unit eigenvector of a symmetric matrix's algebraically largest eigenvalue."""
-    last = len(matrix) - 1
-    # The default driver, and "evx", can return nothing when the top eigenvalue is repeated.
-    _, vectors = eigh(matrix.astype(np.float64), subset_by_index=(last, last))
-    if vectors.shape[1] == 0:
-        _, vectors = np.linalg.eigh(matrix.astype(np.float64))
-    return oriented(vectors)[:, -1].astype(np.float32)
+    # SciPy could find it alone, but has its own BLAS, whose waiting threads starve NumPy's.
+    _, vectors = np.linalg.eigh(matrix.astype(np.float64))
+    return oriented(vectors[:, -1:])[:, 0].astype(np.float32)
 
 
 def deflated(covariance: Floats, direction: Floats) -> Floats:

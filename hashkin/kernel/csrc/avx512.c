@@ -48,6 +48,13 @@ TARGET INLINE __m512i look_up(const uint8_t table[16], __m512i bytes) {
     return _mm512_shuffle_epi8(repeated, _mm512_and_si512(bytes, _mm512_set1_epi8(15)));
 }
 
+/* The weights of one byte of a block's codes. */
+TARGET INLINE __m512i weights_of(const Nibbles *nibbles, const uint8_t *place) {
+    __m512i bytes = _mm512_loadu_si512(place);
+    return _mm512_add_epi8(look_up(nibbles->low, bytes),
+                           look_up(nibbles->high, _mm512_srli_epi16(bytes, 4)));
+}
+
 TARGET INLINE uint64_t close_by_weight(const Yardstick *yardstick, const uint8_t *codes,
                                        size_t block_bytes, uint16_t limit,
                                        uint16_t distances[BLOCK]) {
@@ -56,11 +63,8 @@ TARGET INLINE uint64_t close_by_weight(const Yardstick *yardstick, const uint8_t
 #pragma GCC unroll 4
     for (size_t at = 0; at < yardstick->used; at++) {
         const uint8_t *place = codes + yardstick->offsets[at];
-        const Nibbles *nibbles = &yardstick->nibbles[at];
-        __m512i bytes = _mm512_loadu_si512(place);
         prefetch_ahead(place, block_bytes);
-        add_bytes(&sums, _mm512_add_epi8(look_up(nibbles->low, bytes),
-                                         look_up(nibbles->high, _mm512_srli_epi16(bytes, 4))));
+        add_bytes(&sums, weights_of(&yardstick->nibbles[at], place));
     }
     return any_within(sums, bound) ? lanes_within(sums, bound, distances) : 0;
 }
@@ -87,6 +91,31 @@ WITH_POPCOUNT INLINE uint64_t close_by_count(const Yardstick *yardstick, const u
     return lanes_within(sums, bound, distances);
 }
 
+TARGET INLINE __m512i count_byte(__m512i counts, const Yardstick *yardstick, const uint8_t *codes,
+                                 size_t block_bytes, size_t at) {
+    prefetch_ahead(codes + at * BLOCK, 2 * block_bytes);
+    return _mm512_adds_epu8(counts, weights_of(&yardstick->nibbles[at], codes + at * BLOCK));
+}
+
+/* Without a population count. The sums stop at 255, which is beyond the limit. */
+TARGET INLINE uint64_t close_by_table(const Yardstick *yardstick, const uint8_t *codes,
+                                      size_t block_bytes, uint16_t limit,
+                                      uint16_t distances[BLOCK]) {
+    __m512i bound = _mm512_set1_epi8((char)limit), counts = _mm512_setzero_si512();
+    size_t at = 0;
+    while (at + BYTES_A_CHECK <= yardstick->used) {
+#pragma GCC unroll 4
+        for (int step = 0; step < BYTES_A_CHECK; step++)
+            counts = count_byte(counts, yardstick, codes, block_bytes, at++);
+        if (!_mm512_cmple_epu8_mask(counts, bound)) return 0;
+    }
+    while (at < yardstick->used) counts = count_byte(counts, yardstick, codes, block_bytes, at++);
+    _mm512_storeu_si512(distances, _mm512_cvtepu8_epi16(_mm512_castsi512_si256(counts)));
+    _mm512_storeu_si512(distances + 32, _mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64(counts, 1)));
+    return _mm512_cmple_epu8_mask(counts, bound);
+}
+
+DEFINE_NEXT_CLOSE(next_close_by_table, TARGET, close_by_table)
 DEFINE_NEXT_CLOSE(next_close_by_weight, TARGET, close_by_weight)
 DEFINE_NEXT_CLOSE(next_close_by_count, WITH_POPCOUNT, close_by_count)
 
@@ -94,6 +123,8 @@ static uint64_t next_close_avx512(const Yardstick *yardstick, Cursor *cursor, ui
                                   uint16_t distances[BLOCK]) {
     if (yardstick->uniform && __builtin_cpu_supports("avx512bitalg"))
         return next_close_by_count(yardstick, cursor, limit, distances);
+    if (yardstick->uniform && limit < UINT8_MAX)
+        return next_close_by_table(yardstick, cursor, limit, distances);
     return next_close_by_weight(yardstick, cursor, limit, distances);
 }
 

@@ -11,6 +11,7 @@ enum {
     /* A byte's eight weights are summed in 8 bits, and a code's in 16. */
     MAX_WEIGHT = 31,
     MAX_DISTANCE = 65535,
+    BYTES_A_CHECK = 4, /* between checks whether a whole block is past the limit */
 };
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
