@@ -58,7 +58,7 @@ static void scans(const Variant *variant, bool weighted) {
         int typical = 4 * bytes * (weighted ? 14 : 1);
         int limits[] = {0, typical * 9 / 10, typical, MAX_DISTANCE};
         for (int at = 0; at < 8; at++) {
-            Cursor cursor = {blocks, bytes * BLOCK, at % 2 ? allowed : NULL, 0, BLOCKS};
+            Cursor cursor = {blocks, bytes * BLOCK, at % 2 ? allowed : NULL, 0, BLOCKS, 0};
             scan(variant, &yardstick, cursor, limits[at / 2]);
         }
     }

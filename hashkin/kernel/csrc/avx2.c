@@ -45,12 +45,12 @@ TARGET INLINE uint64_t lanes_within(Sums sums, uint16_t limit, uint16_t *distanc
 }
 
 TARGET INLINE uint64_t close_by_weight(const Yardstick *yardstick, const uint8_t *codes,
-                                       size_t block_bytes, uint16_t limit,
+                                       ptrdiff_t ahead, uint16_t limit,
                                        uint16_t distances[BLOCK]) {
     Sums front = {0}, back = {0};
     for (size_t at = 0; at < yardstick->used; at++) {
         const uint8_t *bytes = codes + yardstick->offsets[at];
-        prefetch_ahead(bytes, block_bytes);
+        prefetch_ahead(bytes, ahead);
         add_weights(&front, look_up(&yardstick->nibbles[at], bytes));
         add_weights(&back, look_up(&yardstick->nibbles[at], bytes + 32));
     }
@@ -63,9 +63,9 @@ typedef struct {
 } Counts;
 
 TARGET INLINE void count_byte(Counts *counts, const Yardstick *yardstick, const uint8_t *codes,
-                              size_t block_bytes, size_t at) {
+                              ptrdiff_t ahead, size_t at) {
     const uint8_t *bytes = codes + at * BLOCK;
-    prefetch_ahead(bytes, 2 * block_bytes);
+    prefetch_ahead(bytes, ahead);
     counts->front = _mm256_adds_epu8(counts->front, look_up(&yardstick->nibbles[at], bytes));
     counts->back = _mm256_adds_epu8(counts->back, look_up(&yardstick->nibbles[at], bytes + 32));
 }
@@ -84,17 +84,17 @@ TARGET INLINE void store_counts(__m256i counts, uint16_t *distances) {
 /* Leaves a block once all its codes are past the limit. Those of a partition are alike, so the
    far ones pass it early and together. */
 TARGET INLINE uint64_t close_by_count(const Yardstick *yardstick, const uint8_t *codes,
-                                      size_t block_bytes, uint16_t limit,
+                                      ptrdiff_t ahead, uint16_t limit,
                                       uint16_t distances[BLOCK]) {
     Counts counts = {0};
     size_t at = 0;
     while (at + BYTES_A_CHECK <= yardstick->used) {
 #pragma GCC unroll 4
         for (int step = 0; step < BYTES_A_CHECK; step++)
-            count_byte(&counts, yardstick, codes, block_bytes, at++);
+            count_byte(&counts, yardstick, codes, ahead, at++);
         if (!counts_within(_mm256_min_epu8(counts.front, counts.back), limit)) return 0;
     }
-    while (at < yardstick->used) count_byte(&counts, yardstick, codes, block_bytes, at++);
+    while (at < yardstick->used) count_byte(&counts, yardstick, codes, ahead, at++);
     store_counts(counts.front, distances);
     store_counts(counts.back, distances + 32);
     return counts_within(counts.front, limit) | counts_within(counts.back, limit) << 32;

@@ -56,21 +56,21 @@ TARGET INLINE __m512i weights_of(const Nibbles *nibbles, const uint8_t *place) {
 }
 
 TARGET INLINE uint64_t close_by_weight(const Yardstick *yardstick, const uint8_t *codes,
-                                       size_t block_bytes, uint16_t limit,
+                                       ptrdiff_t ahead, uint16_t limit,
                                        uint16_t distances[BLOCK]) {
     __m512i bound = _mm512_set1_epi16((short)limit);
     Sums sums = {0};
 #pragma GCC unroll 4
     for (size_t at = 0; at < yardstick->used; at++) {
         const uint8_t *place = codes + yardstick->offsets[at];
-        prefetch_ahead(place, block_bytes);
+        prefetch_ahead(place, ahead);
         add_bytes(&sums, weights_of(&yardstick->nibbles[at], place));
     }
     return any_within(sums, bound) ? lanes_within(sums, bound, distances) : 0;
 }
 
 WITH_POPCOUNT INLINE uint64_t close_by_count(const Yardstick *yardstick, const uint8_t *codes,
-                                             size_t block_bytes, uint16_t limit,
+                                             ptrdiff_t ahead, uint16_t limit,
                                              uint16_t distances[BLOCK]) {
     __m512i bound = _mm512_set1_epi16((short)limit);
     Sums sums = {0};
@@ -81,7 +81,7 @@ WITH_POPCOUNT INLINE uint64_t close_by_count(const Yardstick *yardstick, const u
         for (size_t at = first; at < end; at++) {
             const uint8_t *place = codes + at * BLOCK;
             __m512i own = _mm512_set1_epi32((int)yardstick->repeated[at]);
-            prefetch_ahead(place, block_bytes);
+            prefetch_ahead(place, ahead);
             own = _mm512_xor_si512(own, _mm512_loadu_si512(place));
             counts = _mm512_add_epi8(counts, _mm512_popcnt_epi8(own));
         }
@@ -92,24 +92,24 @@ WITH_POPCOUNT INLINE uint64_t close_by_count(const Yardstick *yardstick, const u
 }
 
 TARGET INLINE __m512i count_byte(__m512i counts, const Yardstick *yardstick, const uint8_t *codes,
-                                 size_t block_bytes, size_t at) {
-    prefetch_ahead(codes + at * BLOCK, 2 * block_bytes);
+                                 ptrdiff_t ahead, size_t at) {
+    prefetch_ahead(codes + at * BLOCK, ahead);
     return _mm512_adds_epu8(counts, weights_of(&yardstick->nibbles[at], codes + at * BLOCK));
 }
 
 /* Without a population count. The sums stop at 255, which is beyond the limit. */
 TARGET INLINE uint64_t close_by_table(const Yardstick *yardstick, const uint8_t *codes,
-                                      size_t block_bytes, uint16_t limit,
+                                      ptrdiff_t ahead, uint16_t limit,
                                       uint16_t distances[BLOCK]) {
     __m512i bound = _mm512_set1_epi8((char)limit), counts = _mm512_setzero_si512();
     size_t at = 0;
     while (at + BYTES_A_CHECK <= yardstick->used) {
 #pragma GCC unroll 4
         for (int step = 0; step < BYTES_A_CHECK; step++)
-            counts = count_byte(counts, yardstick, codes, block_bytes, at++);
+            counts = count_byte(counts, yardstick, codes, ahead, at++);
         if (!_mm512_cmple_epu8_mask(counts, bound)) return 0;
     }
-    while (at < yardstick->used) counts = count_byte(counts, yardstick, codes, block_bytes, at++);
+    while (at < yardstick->used) counts = count_byte(counts, yardstick, codes, ahead, at++);
     _mm512_storeu_si512(distances, _mm512_cvtepu8_epi16(_mm512_castsi512_si256(counts)));
     _mm512_storeu_si512(distances + 32, _mm512_cvtepu8_epi16(_mm512_extracti64x4_epi64(counts, 1)));
     return _mm512_cmple_epu8_mask(counts, bound);

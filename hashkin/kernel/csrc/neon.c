@@ -27,14 +27,14 @@ INLINE uint64_t lanes_within(const uint16x8_t sums[EIGHTHS], uint16_t limit,
     return lanes;
 }
 
-INLINE uint64_t close_lanes(const Yardstick *yardstick, const uint8_t *codes, size_t block_bytes,
+INLINE uint64_t close_lanes(const Yardstick *yardstick, const uint8_t *codes, ptrdiff_t ahead,
                             uint16_t limit, uint16_t distances[BLOCK]) {
     uint16x8_t sums[EIGHTHS] = {0};
     for (size_t at = 0; at < yardstick->used; at++) {
         const uint8_t *place = codes + yardstick->offsets[at];
         uint8x16_t low = vld1q_u8(yardstick->nibbles[at].low);
         uint8x16_t high = vld1q_u8(yardstick->nibbles[at].high);
-        prefetch_ahead(place, block_bytes);
+        prefetch_ahead(place, ahead);
 #pragma GCC unroll 4
         for (int part = 0; part < QUARTERS; part++) {
             uint8x16_t bytes = vld1q_u8(place + 16 * part);

@@ -5,9 +5,9 @@
 #define TILE_PANELS 1
 #include "arithmetic.h"
 
-INLINE uint64_t close_lanes(const Yardstick *yardstick, const uint8_t *codes, size_t block_bytes,
+INLINE uint64_t close_lanes(const Yardstick *yardstick, const uint8_t *codes, ptrdiff_t ahead,
                             uint16_t limit, uint16_t distances[BLOCK]) {
-    (void)block_bytes;
+    (void)ahead;
     uint64_t lanes = 0;
     for (int lane = 0; lane < BLOCK; lane++) {
         unsigned sum = 0;

@@ -5,6 +5,7 @@
 enum {
     SHARED_BYTES = 24 << 10, /* stay in the first-level cache while a batch's queries pass over */
     SEEDING_PROBES = 2,
+    LEAST_GROUPS = 256,
 };
 
 /* Lanes `first` to `end` of some blocks. */
@@ -14,6 +15,7 @@ typedef struct {
     size_t first_slot;
     const int64_t *slots;  /* for gathered blocks, each lane's slot */
     const uint8_t *probed; /* if given, the partitions that count */
+    ptrdiff_t jump;        /* as a cursor's */
 } Stretch;
 
 static uint64_t lanes_between(size_t block, size_t first, size_t end) {
@@ -37,6 +39,7 @@ static void scan_stretch(const Search *search, Seeker *seeker, Stretch stretch) 
         .allowed = stretch.slots ? NULL : search->scope.bitmap + stretch.first_slot / BLOCK,
         .block = stretch.first / BLOCK,
         .end = blocks_for(stretch.end),
+        .jump = stretch.jump,
     };
     uint16_t distances[BLOCK];
     for (; stretch.first < stretch.end; cursor.block++) {
@@ -63,43 +66,60 @@ static void scan_together(const Search *search, Seeker *seekers, size_t count, S
 }
 
 static Stretch all_of(const Segment *segment) {
-    return (Stretch){segment->blocks, 0, segment->count, segment->first_slot, NULL, NULL};
+    return (Stretch){segment->blocks, 0, segment->count, segment->first_slot, NULL, NULL, 0};
 }
 
 static Stretch stored_in_scope(const Search *search) {
     const Scope *scope = &search->scope;
     if (!scope->gathered_slots) return all_of(&search->contents->base);
-    return (Stretch){scope->gathered_blocks, 0,   scope->gathered_count, 0,
-                     scope->gathered_slots,  NULL};
+    return (Stretch){
+        .blocks = scope->gathered_blocks,
+        .end = scope->gathered_count,
+        .slots = scope->gathered_slots,
+    };
 }
 
 Prober new_prober(Arena *arena, const Contents *contents) {
     size_t count = contents->partition_count;
     return (Prober){
-        .distances = TAKE(arena, uint32_t, blocks_for(count) * BLOCK),
+        .distances = TAKE(arena, uint16_t, blocks_for(count) * BLOCK),
+        .least = TAKE(arena, uint32_t, count),
         .nearest = TAKE(arena, Ranked, 2 * count + 1),
         .probed = TAKE(arena, uint8_t, count),
     };
 }
 
-static void measure_centres(const Search *search, const Seeker *seeker, uint32_t *all) {
-    const Contents *contents = search->contents;
-    Cursor cursor = {contents->centres, contents->code_bytes * BLOCK, NULL, 0,
-                     blocks_for(contents->partition_count)};
-    uint16_t distances[BLOCK];
-    for (; search->variant->next_close(&seeker->yardstick, &cursor, MAX_DISTANCE, distances);
-         cursor.block++)
-        for (size_t lane = 0; lane < BLOCK; lane++)
-            all[cursor.block * BLOCK + lane] = distances[lane];
+static Cursor over_centres(const uint8_t *centres, size_t count, size_t code_bytes) {
+    return (Cursor){.blocks = centres, .block_bytes = code_bytes * BLOCK, .end = blocks_for(count)};
 }
 
-/* At least the `wanted` nearest partitions, in order, each in a `slot`. */
+static void measure_centres(const Search *search, const Seeker *seeker, uint16_t *distances) {
+    const Contents *contents = search->contents;
+    Cursor cursor =
+        over_centres(contents->centres, contents->partition_count, contents->code_bytes);
+    for (; cursor.block < cursor.end; cursor.block++)
+        search->variant->next_close(&seeker->yardstick, &cursor, MAX_DISTANCE,
+                                    distances + cursor.block * BLOCK);
+}
+
+/* At least the `wanted` nearest partitions, in order, each in a `slot`.
+
+   The partitions are dealt into groups, of which only those with the least minima are opened. */
 static const Ranked *nearest_partitions(const Search *search, Prober *prober, size_t wanted) {
     size_t total = search->contents->partition_count, count = 0;
-    const uint32_t *distances = prober->distances;
-    uint32_t limit = nth_score(search->variant, distances, total, wanted);
-    for (uint32_t at = 0; at < total; at++)
-        if (distances[at] <= limit) prober->nearest[count++] = (Ranked){at, distances[at], at};
+    size_t groups = MIN(total, MAX(LEAST_GROUPS, 4 * wanted));
+    const uint16_t *distances = prober->distances;
+    uint32_t *restrict least = prober->least;
+    for (size_t group = 0; group < groups; group++) least[group] = distances[group];
+    for (size_t first = groups; first < total; first += groups)
+        for (size_t group = 0; group < MIN(groups, total - first); group++)
+            least[group] = MIN(least[group], distances[first + group]);
+    uint32_t limit = nth_score(search->variant, least, groups, wanted);
+    for (size_t group = 0; group < groups; group++)
+        for (size_t at = group; least[group] <= limit && at < total; at += groups) {
+            prober->nearest[count] = (Ranked){(int64_t)at, distances[at], (uint32_t)at};
+            count += distances[at] <= limit;
+        }
     return sort_ranked(prober->nearest, count);
 }
 
@@ -127,6 +147,8 @@ static void scan_partitions(const Search *search, Seeker *seeker, const Ranked *
     for (size_t at = 0; at < count; at++) {
         stretch.first = (size_t)contents->starts[chosen[at].slot];
         stretch.end = (size_t)contents->starts[chosen[at].slot + 1];
+        size_t next = at + 1 < count ? (size_t)contents->starts[chosen[at + 1].slot] : stretch.end;
+        stretch.jump = (ptrdiff_t)(next / BLOCK) - (ptrdiff_t)blocks_for(stretch.end);
         scan_stretch(search, seeker, stretch);
     }
 }
@@ -188,7 +210,7 @@ bool find_nearest_centres(const Variant *variant, const uint8_t *codes, size_t c
                           uint16_t *nearest) {
     Arena arena = {0};
     Yardstick yardstick = new_yardstick(&arena, code_bytes);
-    Cursor cursor = {centres, code_bytes * BLOCK, NULL, 0, blocks_for(centre_count)};
+    Cursor cursor = over_centres(centres, centre_count, code_bytes);
     for (size_t at = 0; at < count && !arena.failed; at++) {
         weigh_alike(&yardstick, codes + at * code_bytes, code_bytes);
         nearest[at] = nearest_centre(variant, &yardstick, cursor, centre_count);

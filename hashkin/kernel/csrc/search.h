@@ -37,7 +37,8 @@ typedef struct {
 
 /* Room for choosing a query's partitions. */
 typedef struct {
-    uint32_t *distances;
+    uint16_t *distances;
+    uint32_t *least;
     Ranked *nearest;
     uint8_t *probed;
 } Prober;

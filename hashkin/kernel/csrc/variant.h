@@ -12,6 +12,7 @@ enum {
     MAX_WEIGHT = 31,
     MAX_DISTANCE = 65535,
     BYTES_A_CHECK = 4, /* between checks whether a whole block is past the limit */
+    BLOCKS_AHEAD = 4,  /* between the block being measured and the one being fetched */
 };
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -38,6 +39,7 @@ typedef struct {
     size_t block_bytes;
     const uint64_t *allowed; /* one word a block, or NULL for every lane */
     size_t block, end;
+    ptrdiff_t jump; /* in blocks, from `end` to the run that will be scanned next */
 } Cursor;
 
 /* The rows of a panel outside of which it is zero. */
@@ -78,9 +80,14 @@ INLINE uint64_t allowed_lanes(const Cursor *cursor, size_t block) {
     return cursor->allowed ? cursor->allowed[block] : UINT64_MAX;
 }
 
+INLINE ptrdiff_t bytes_ahead(const Cursor *cursor, size_t block) {
+    ptrdiff_t blocks = BLOCKS_AHEAD + (block + BLOCKS_AHEAD < cursor->end ? 0 : cursor->jump);
+    return blocks * (ptrdiff_t)cursor->block_bytes;
+}
+
 /* Asks for the same byte of a later block. An address past the end does no harm. */
-INLINE void prefetch_ahead(const uint8_t *bytes, size_t block_bytes) {
-    __builtin_prefetch((const void *)((uintptr_t)bytes + 2 * block_bytes));
+INLINE void prefetch_ahead(const uint8_t *bytes, ptrdiff_t ahead) {
+    __builtin_prefetch((const void *)((uintptr_t)bytes + (uintptr_t)ahead));
 }
 
 /* Defines a `next_close` from a function that gives one block's lanes within the limit. */
@@ -92,7 +99,8 @@ INLINE void prefetch_ahead(const uint8_t *bytes, size_t block_bytes) {
         for (size_t block = run.block; block < run.end; block++) {                                 \
             uint64_t lanes = allowed_lanes(&run, block);                                           \
             const uint8_t *codes = run.blocks + block * run.block_bytes;                           \
-            if (lanes && (lanes &= close_lanes(&own, codes, run.block_bytes, limit, distances))) { \
+            ptrdiff_t ahead = bytes_ahead(&run, block);                                            \
+            if (lanes && (lanes &= close_lanes(&own, codes, ahead, limit, distances))) {           \
                 cursor->block = block;                                                             \
                 return lanes;                                                                      \
             }                                                                                      \
