@@ -1,7 +1,7 @@
 """Imports of any size, all or nothing.
 
 Batches are staged in short transactions, so other writers carry on. One last transaction makes
-them visible. A new collection has no name until then, and so needs no long transaction at all.
+them visible. A new collection has no name until then, so its items are written in their place.
 """
 
 import logging
@@ -116,6 +116,22 @@ class _Import:
         prepared = writing.prepare(
             self._engine, expected, batch, lambda row: f"the vector of item {batch.ids[row]!r}"
         )
+        if self.is_new and not ids_only:
+            self._write_in_place(prepared)
+        else:
+            self._hold_back(prepared, overwrite, ids_only)
+        self.staged += len(batch)
+
+    def _write_in_place(self, prepared: writing.Prepared) -> None:
+        with self._locked() as (connection, collection):
+            if repeated := items.with_ids(connection, collection.id, prepared.batch.ids):
+                raise checks.repeated_id(next(iter(repeated)))
+            rows = writing.store_vectors(self._engine, connection, collection, prepared)
+            self._settle(collection)
+            writer.upsert(connection, collection, rows)
+
+    def _hold_back(self, prepared: writing.Prepared, overwrite: bool, ids_only: bool) -> None:
+        batch = prepared.batch
         with self._locked() as (connection, collection):
             if repeated := staging.already_staged(connection, self.id, batch.ids):
                 raise checks.repeated_id(repeated[0])
@@ -127,7 +143,6 @@ class _Import:
             else:
                 rows = writing.store_vectors(self._engine, connection, collection, prepared)
             staging.add(connection, self.id, rows)
-        self.staged += len(batch)
 
     def report(self, connection: Connection, prune: bool) -> ImportReport:
         collection = collections.again(connection, self._collection)
@@ -136,11 +151,6 @@ class _Import:
         return ImportReport(self.staged - updated, updated, deleted, self.is_new)
 
     def publish_new(self, progress: Progress) -> ImportReport:
-        while self._collection.item_count < self.staged:
-            progress("storing", 0.5 * self._collection.item_count / self.staged)
-            with self._locked() as (connection, collection):
-                self._settle(collection)
-                writer.upsert(connection, collection, staging.take(connection, self.id))
         progress("indexing", 0.5)
         self._engine.filing(self._collection).refresh()
         with self._locked() as (connection, collection):

@@ -8,6 +8,21 @@ down_revision = None
 
 NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 ROW_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+OWNERS = {
+    "codes": "model",
+    "items": "collection",
+    "staged": "import_id",
+    "terms": "collection",
+    "tombstones": "collection",
+}
+# A table, an index, and how many rows share none, one and both of the index's columns.
+ROWS_BY_PREFIX = [
+    ("items", "items", "1000000 1000000 1"),
+    ("items", "items_by_id", "1000000 1000000 1"),
+    ("items", "items_by_change", "1000000 1000000 1"),
+    ("staged", "staged", "1000000 1000000 1"),
+    ("staged", "staged_by_id", "1000000 1000000 1"),
+]
 
 
 def upgrade() -> None:
@@ -140,3 +155,20 @@ def upgrade() -> None:
         sa.Column("lease_ends", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    _steer_planner()
+
+
+def _steer_planner() -> None:
+    """Say that one collection, model or import may have a great many rows.
+
+    SQLite would assume ten, and PostgreSQL one for any that its last sample missed. Either would
+    then look an id up by reading the whole collection.
+    """
+    if op.get_bind().dialect.name == "postgresql":
+        for table, column in OWNERS.items():
+            op.execute(f"ALTER TABLE {table} ALTER COLUMN {column} SET STATISTICS 0")
+        return
+    op.execute("ANALYZE sqlite_master")  # makes the table of statistics, and later rereads it
+    statistics = sa.table("sqlite_stat1", sa.column("tbl"), sa.column("idx"), sa.column("stat"))
+    op.execute(statistics.insert().values(ROWS_BY_PREFIX))
+    op.execute("ANALYZE sqlite_master")

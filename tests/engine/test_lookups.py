@@ -1,0 +1,86 @@
+"""Work on a few items costs the database about the same however many others there are.
+
+Both planners are apt to think that a collection's number alone picks out a few rows.
+"""
+
+from contextlib import contextmanager, suppress
+
+import pytest
+from sqlalchemy import event
+from sqlalchemy.pool import Pool
+
+from hashkin.engine import importing, reading, writing
+from hashkin.errors import NotFoundError
+from hashkin.filters import parse_filter
+from hashkin.items import ItemEdit
+from tests.engine.support import QUERIES, batch, search, write
+
+FEW, MANY = 300, 15_000
+_PAGES_READ = """
+SELECT sum(heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit)
+FROM pg_statio_user_tables WHERE schemaname = current_schema()
+"""
+
+
+def picture(engine, name):
+    with suppress(NotFoundError):
+        reading.get_picture(engine, name, "i9")
+
+
+def filtered(engine, name):
+    search(engine, QUERIES[0], name, parse_filter({"row": 20}, engine.settings))
+
+
+OPERATIONS = {
+    "add": lambda engine, name: write(engine, 3, name, prefix="new"),
+    "overwrite": lambda engine, name: write(engine, 3, name, seed=1),
+    "label": lambda engine, name: writing.edit_items(engine, name, [ItemEdit("i5", ["a"])]),
+    "delete": lambda engine, name: writing.delete_items(engine, name, ["i6", "i7"]),
+    "get": lambda engine, name: reading.get_items(engine, name, ["i8", "i9"], with_vectors=True),
+    "list": lambda engine, name: reading.list_items(engine, name, 5, 100, None),
+    "picture": picture,
+    "search": lambda engine, name: search(engine, QUERIES[0], name),
+    "filter": filtered,
+}
+
+
+@contextmanager
+def metering(engine):
+    """A function that gives the work so far: SQLite's steps, or PostgreSQL's pages."""
+    steps = []
+
+    def count_steps(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 20)
+
+    def report_pages(connection, *_):
+        connection.execute("SELECT pg_stat_force_next_flush()")
+
+    def pages():
+        with engine.database.read() as connection:
+            return connection.exec_driver_sql(_PAGES_READ).scalar_one()
+
+    is_local = engine.database.is_local
+    listener = (Pool, "checkout", count_steps) if is_local else (Pool, "checkin", report_pages)
+    event.listen(*listener)
+    try:
+        yield steps.__len__ if is_local else pages
+    finally:
+        event.remove(*listener)
+
+
+@pytest.mark.parametrize("statistics", ["none", "stale"])
+def test_small_operations_do_not_read_the_whole_collection(engine, statistics):
+    with metering(engine) as work_so_far:
+        costs = {}
+        for name, count in [("few", FEW), ("many", MANY)]:
+            importing.import_items(engine, name, [batch(count)])
+            search(engine, QUERIES[0], name)
+            for title, operation in OPERATIONS.items():
+                before = work_so_far()
+                operation(engine, name)
+                costs.setdefault(title, []).append(work_so_far() - before)
+            if statistics == "stale" and name == "few":
+                with engine.database.write() as connection:
+                    connection.exec_driver_sql("ANALYZE")
+    assert min(many for _, many in costs.values()) > 0
+    assert {title: own for title, own in costs.items() if own[1] > 3 * own[0] + 20} == {}
