@@ -9,7 +9,7 @@ from hashkin.arrays import Floats, Integers, Mode
 from hashkin.errors import ConflictError
 from hashkin.index.index import Index
 from hashkin.index.terms import Search
-from hashkin.index.vectors import Vectors
+from hashkin.index.truth import nearest_keys
 from hashkin.model import Model, Partitions
 
 _K = 10
@@ -71,7 +71,7 @@ def probes_needed(index: Index, queries: Floats, mode: Mode) -> int:
 
 def _candidates_needed(index: Index, queries: Floats, own_keys: Integers) -> int:
     """How deep in the first stage the true neighbours lie, leaving out the deepest few."""
-    nearest = _nearest_keys(index, queries, _K + 1)
+    nearest = nearest_keys(index, queries, _K + 1)
     truths = [keys[keys != own][:_K] for keys, own in zip(nearest, own_keys, strict=True)]
     needed = int(_RECALL * _K * len(queries))
     for count in _CANDIDATE_LADDER:
@@ -98,20 +98,3 @@ def _past_crowds(index: Index, mode: Mode, count: int, random: np.random.Generat
             break
         count += count // 4
     return count
-
-
-def _nearest_keys(index: Index, queries: Floats, count: int) -> Integers:
-    """Exact search over one batch at a time, so that the vector file never becomes resident."""
-    keys, start = index.keys(), 0
-    nearest = np.zeros((len(queries), 0), np.int64)
-    distances = np.zeros((len(queries), 0), np.float32)
-    for batch in index.vectors().batches():
-        part = Index.build(index.metric, keys[start : start + len(batch)], Vectors(batch))
-        start += len(batch)
-        found = part.search(queries, Search(count, "exact"))
-        nearest = np.hstack([nearest, [hits.keys for hits in found]])
-        distances = np.hstack([distances, [hits.distances for hits in found]])
-        best = distances.argsort(axis=1, kind="stable")[:, :count]
-        nearest = np.take_along_axis(nearest, best, axis=1)
-        distances = np.take_along_axis(distances, best, axis=1)
-    return nearest

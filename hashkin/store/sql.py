@@ -6,6 +6,7 @@ driver.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -32,6 +33,7 @@ from hashkin.arrays import Integers
 T = TypeVar("T")
 
 ROWS_AT_ONCE = 5_000
+_ROWS_A_STATEMENT = 50  # SQLite takes half as long again over them one at a time
 
 
 class Now(FunctionElement[float]):
@@ -124,12 +126,19 @@ class Statement:
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:
     """Insert whole rows, in the table's column order, as fast as the database allows."""
+    if not (rows := list(rows)):
+        return
     columns = ", ".join(f'"{column.name}"' for column in table.columns)
     cursor: Any = connection.connection.cursor()
     if connection.dialect.name == "sqlite":
-        places = ", ".join("?" * len(table.columns))
-        cursor.executemany(f"INSERT INTO {table.name} ({columns}) VALUES ({places})", rows)
-    elif rows := list(rows):
+        start, places = f"INSERT INTO {table.name} ({columns}) VALUES ", "?" * len(table.columns)
+        one = f"({', '.join(places)})"
+        whole = len(rows) - len(rows) % _ROWS_A_STATEMENT
+        if whole:
+            chunks = (list(chain(*own)) for own in in_chunks(rows[:whole], _ROWS_A_STATEMENT))
+            cursor.executemany(start + ", ".join([one] * _ROWS_A_STATEMENT), chunks)
+        cursor.executemany(start + one, rows[whole:])
+    else:
         with cursor.copy(f"COPY {table.name} ({columns}) FROM STDIN (FORMAT BINARY)") as copy:
             copy.set_types([_POSTGRESQL_TYPES[type(c.type).__name__] for c in table.columns])
             for row in rows:
