@@ -10,12 +10,13 @@ from benchmarks.commands import hashkin
 from benchmarks.reporting import add_docs_option, publish
 
 TRAININGS = ("auto", "bdchr", "grh", "grh --param kernel=rbf")
-EVALUATIONS = ("auto", "bdchr", "grh --param kernel=rbf", "ksh", "exact")
+EVALUATIONS = ("auto", "bdchr", "grh", "grh --param kernel=rbf", "ksh", "exact")
 
 
 def row(title: str, *arguments: object, data: Path) -> list[str]:
     run = hashkin(*arguments, data=data)
-    return [title, f"{run.seconds:.1f} s", f"{run.peak_megabytes:,.0f} MB"]
+    learning = f"{run.printed[0]['train_seconds']:.1f} s" if arguments[0] == "evaluate" else ""
+    return [title, f"{run.seconds:.1f} s", f"{run.peak_megabytes:,.0f} MB", learning]
 
 
 def save_database(source: Path, target: Path, labelled: int) -> None:
@@ -28,7 +29,7 @@ def save_database(source: Path, target: Path, labelled: int) -> None:
 
 
 def table(mnist: Path, scratch: Path):
-    yield ["Command", "Time", "Peak memory"]
+    yield ["Command", "Time", "Peak memory", "Learning and encoding"]
     file, few, every = scratch / "items.npz", scratch / "few", scratch / "every"
     save_database(mnist, file, labelled=1000)
     yield row("`import`", "import", file, data=few)
