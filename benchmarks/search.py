@@ -105,7 +105,8 @@ def table(entrants: list[Entrant]):
     for family in ("hashkin `similar`", "HNSW", "IVF-PQ"):
         for recall in RECALLS:
             able = [own for own in entrants if own.family == family and own.recall >= recall]
-            shown += sorted(able, key=lambda own: own.per_second)[-1:]
+            fastest = sorted(able, key=lambda own: own.per_second)[-1:]
+            shown += [own for own in fastest if own not in shown]
     for own in shown:
         quality = f"{own.per_second:,.0f}", f"{own.precision:.3f}", f"{own.recall:.3f}"
         costs = f"{own.build_seconds:.0f} s", f"{own.index_bytes / 1e6:.0f} MB"
