@@ -22,6 +22,7 @@ B = TypeVar("B", bound=Body)
 # into its items, which are parsed one by one, and no one piece may hold more values than this.
 _WHOLE_BYTES = 256 << 10
 _PIECE_VALUES = 1_000_000
+_MOST_FAULTS = 1_000  # pydantic lists all or none, and takes seconds over a million
 
 _split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -113,6 +114,8 @@ def _element_adapter(model: type[Body], name: str) -> TypeAdapter[Any]:
 
 def explain(error: ValidationError, place: str = "", whole: str = "the body") -> HashkinError:
     """The first fault, by its place. It never repeats the input."""
+    if (count := error.error_count()) > _MOST_FAULTS:
+        return InvalidInputError(f"{place or whole} has {count} unknown or faulty fields")
     faults = error.errors(include_input=False, include_url=False)
     if faults[0]["type"] == "json_invalid":
         detail = faults[0].get("ctx", {}).get("error")

@@ -69,6 +69,11 @@ def filled(start, repeated, end, size=BODY_LIMIT):
     return start + repeated * ((size - len(start) - len(end)) // len(repeated)) + end
 
 
+def test_a_flood_of_unknown_fields_is_counted(http):
+    reply = http.post("/query", json=dict.fromkeys(map(str, range(5000)), 0))
+    assert refused(reply, 422)["message"] == "the body has 5000 unknown or faulty fields"
+
+
 def heavy_bodies():
     """Bodies within the size limit that would cost a parser many times their size."""
     item = b'{"items":[{"id":"a","vector":['
