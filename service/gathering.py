@@ -20,8 +20,6 @@ class Gatherer:
         self._threads = threads
         self._waiting: dict[str, list[_Waiting]] = {}
         self._draining: dict[str, asyncio.Task[None]] = {}
-        # Collections that the last group found changed. Searching the old view would be wasted.
-        self._changing: set[str] = set()
 
     async def answer(self, name: str, query: Query) -> Answer:
         view = quick.current_view(self._engine, name)
@@ -63,11 +61,10 @@ class Gatherer:
 
     async def _outcomes(self, name: str, queries: list[Query]) -> Sequence[Answer | Exception]:
         engine, is_local = self._engine, self._engine.database.is_local
-        view, is_calm = quick.current_view(engine, name), name not in self._changing
-        self._changing.discard(name)
 
         def if_current() -> list[Answer] | None:
-            return quick.answers_if_current(engine, view, queries) if view and is_calm else None
+            view = quick.current_view(engine, name)
+            return quick.answers_if_current(engine, view, queries) if view else None
 
         def in_thread() -> Sequence[Answer | Exception]:
             return (not is_local and if_current()) or quick.answers_now(engine, name, queries)
@@ -75,7 +72,4 @@ class Gatherer:
         # Handing over to a thread costs as much as a small search, and a local read never waits.
         if is_local and (answers := if_current()):
             return answers
-        outcomes = await to_thread.run_sync(in_thread, limiter=self._threads)
-        if quick.current_view(engine, name) is not view:
-            self._changing.add(name)
-        return outcomes
+        return await to_thread.run_sync(in_thread, limiter=self._threads)
