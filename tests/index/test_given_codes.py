@@ -24,3 +24,15 @@ def test_nearest_codes_are_those_of_a_plain_count(kernel, bits, sorted_by_partit
             found = index.nearest_codes(queries, k, exhaustive=True)
             assert ([hits.keys for hits in found] == counts.argsort(kind="stable")[:, :k]).all()
             assert ([hits.distances for hits in found] == np.sort(counts)[:, :k]).all()
+
+
+@pytest.mark.parametrize("probes", [1, 9, 80])
+def test_every_kernel_probes_the_same_of_many_partitions(probes):
+    items = Items.random(np.arange(4000))
+    model = partitioned(random_model(tables=(64, 64)), items.vectors, count=700, probes=probes)
+    assert len(model.partitions.centres) > 600
+    queries, answers = model.encode(items.vectors[:30]).codes, []
+    for kernel in KERNELS:
+        with using(kernel):
+            answers.append([h.keys.tolist() for h in items.index(model).nearest_codes(queries, 40)])
+    assert answers == [answers[-1]] * len(KERNELS)
