@@ -13,6 +13,7 @@ from hashkin.engine import importing, reading, writing
 from hashkin.errors import NotFoundError
 from hashkin.filters import parse_filter
 from hashkin.items import ItemEdit
+from hashkin.store import schema
 from tests.engine.support import QUERIES, batch, search, write
 
 FEW, MANY = 300, 15_000
@@ -60,6 +61,11 @@ def metering(engine):
             return connection.exec_driver_sql(_PAGES_READ).scalar_one()
 
     is_local = engine.database.is_local
+    if not is_local:
+        # Autovacuum's pages would be counted as ours, and it would renew the statistics.
+        with engine.database.write() as connection:
+            for table in schema.metadata.tables:
+                connection.exec_driver_sql(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
     listener = (Pool, "checkout", count_steps) if is_local else (Pool, "checkin", report_pages)
     event.listen(*listener)
     try:
@@ -68,19 +74,25 @@ def metering(engine):
         event.remove(*listener)
 
 
-@pytest.mark.parametrize("statistics", ["none", "stale"])
+def analyse(engine):
+    with engine.database.write() as connection:
+        connection.exec_driver_sql("ANALYZE")
+
+
+@pytest.mark.parametrize("statistics", ["none", "stale", "fresh"])
 def test_small_operations_do_not_read_the_whole_collection(engine, statistics):
     with metering(engine) as work_so_far:
         costs = {}
         for name, count in [("few", FEW), ("many", MANY)]:
             importing.import_items(engine, name, [batch(count)])
             search(engine, QUERIES[0], name)
+            if statistics == "fresh" and name == "many":
+                analyse(engine)
             for title, operation in OPERATIONS.items():
                 before = work_so_far()
                 operation(engine, name)
                 costs.setdefault(title, []).append(work_so_far() - before)
             if statistics == "stale" and name == "few":
-                with engine.database.write() as connection:
-                    connection.exec_driver_sql("ANALYZE")
+                analyse(engine)
     assert min(many for _, many in costs.values()) > 0
     assert {title: own for title, own in costs.items() if own[1] > 3 * own[0] + 20} == {}
