@@ -4,7 +4,6 @@ This process only restarts the others. Even one worker needs that, since a fault
 ends a process outright. On Linux the workers are forked, so they start at once and share memory.
 """
 
-import gc
 import importlib
 import logging
 import multiprocessing
@@ -25,6 +24,7 @@ from threadpoolctl import threadpool_limits
 
 from hashkin.logs import log_as_json
 from hashkin.settings import Settings, load_settings
+from hashkin.starting import loading_for_good
 
 logger = logging.getLogger(__name__)
 
@@ -47,8 +47,8 @@ def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bo
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hashkin-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         # Not at the top, because prometheus_client decides where to count when it is imported.
-        importlib.import_module(".app", __package__)
-        gc.freeze()
+        with loading_for_good():
+            importlib.import_module(".app", __package__)
         family = _Family(_listeners(host, port, workers))
         stack.callback(family.stop)
         while True:
@@ -122,8 +122,10 @@ def _serve(listener: socket.socket) -> None:
     settings = load_settings()
     log_as_json(settings.log_level)
     threadpool_limits(1)  # requests and workers are the parallelism
+    with loading_for_good():
+        app = create_app(settings)
     config = uvicorn.Config(
-        create_app(settings),
+        app,
         log_config=None,
         access_log=False,
         proxy_headers=False,
@@ -132,7 +134,6 @@ def _serve(listener: socket.socket) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    gc.freeze()
     uvicorn.Server(config).run([listener])
 
 

@@ -44,3 +44,9 @@ def test_the_client_loads_neither_server_nor_trainer():
 
 def test_the_package_alone_loads_no_library():
     assert not modules_after("import hashkin") & {"numpy", "httpx", *HEAVY}
+
+
+def test_the_server_starts_without_the_trainers_libraries():
+    loaded = modules_after("import hashkin.cli, hashkin.service.server, hashkin.service.app")
+    assert "fastapi" in loaded
+    assert not loaded & {"scipy", "sklearn", "alembic", "torch", "rich"}

@@ -14,6 +14,7 @@ from hashkin.cli.options import Data, Database, Ray
 from hashkin.cli.terminal import open_engine
 from hashkin.cli.training import encoder
 from hashkin.errors import InvalidInputError, UnavailableError
+from hashkin.starting import loading_for_good
 
 if TYPE_CHECKING:
     from hashkin.settings import Settings
@@ -37,10 +38,13 @@ def serve(
     database: Database = None,
 ) -> None:
     """Run the API and the console, with one trainer process beside them."""
-    from hashkin.service import server
-    from hashkin.service.access import Access, is_loopback
+    with loading_for_good():
+        from hashkin.service import server
+        from hashkin.service.access import Access, is_loopback
 
-    with open_engine(data, database) as engine:
+        engine = open_engine(data, database)
+
+    with engine:
         settings: Settings = engine.settings
         if not (is_loopback(host) or allow_open or Access(settings).has_keys):
             raise InvalidInputError(
@@ -74,8 +78,9 @@ def worker(
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server says when to stop
         threading.Thread(target=_stop_when_input_closes, daemon=True).start()
 
-    from hashkin.logs import log_as_json
-    from hashkin.trainer.worker import Worker
+    with loading_for_good():
+        from hashkin.logs import log_as_json
+        from hashkin.trainer.worker import Worker
 
     with open_engine(data, database) as engine:
         log_as_json(engine.settings.log_level)

@@ -8,10 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orjson
-from rich import progress as bars
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from hashkin.progress import Progress
 
@@ -29,6 +25,9 @@ def open_engine(data: Path | None, database: str | None) -> "Engine":
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """Drawn only on a terminal."""
+    from rich import progress as bars
+    from rich.console import Console
+
     console = Console(stderr=True)
     stage_column = bars.TextColumn("{task.description}", markup=False)
     columns = stage_column, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()
@@ -54,6 +53,10 @@ def json_text(result: object) -> str:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Cells are shown as they are, never read as Rich markup, and never cut short."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(heading, overflow="fold")

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import orjson
-from scipy.sparse import csr_array
 from sqlalchemy import Connection
 
 from hashkin.arrays import Floats
 from hashkin.errors import NotFoundError
-from hashkin.index import Changes, Index
+from hashkin.index import Changes, Index, Labels
 from hashkin.model import Encoding, Model
 from hashkin.store import history, slots
 from hashkin.store.collections import Collection
@@ -38,7 +37,7 @@ def changes_since(
             keys=np.array([row.key for row in rows], np.int64),
             vectors=vectors,
             encoding=None if model is None else _encoding(model, rows, vectors),
-            labels=None if model is None else _memberships(model, rows),
+            labels=None if model is None else _known_labels(model, rows),
             removed=np.array(removed, np.int64),
         )
 
@@ -77,17 +76,12 @@ def _encoding(model: Model, rows: Sequence[Written], vectors: Floats) -> Encodin
     return Encoding.from_records(slots.matrix(records), model.code_bytes)
 
 
-def _memberships(model: Model, rows: Sequence[Written]) -> csr_array | None:
-    labelled = [(position, row) for position, row in enumerate(rows) if row.labels != NO_LABELS]
-    if not labelled or not model.categories:
+def _known_labels(model: Model, rows: Sequence[Written]) -> Labels | None:
+    if not model.categories or all(row.labels == NO_LABELS for row in rows):
         return None
-    column_of = {category: column for column, category in enumerate(model.categories)}
-    pairs = [
-        (position, column_of[label])
-        for position, row in labelled
-        for label in orjson.loads(row.labels)
-        if label in column_of
-    ]
-    positions, columns = np.array(pairs, np.int64).reshape(-1, 2).T
-    shape = len(rows), len(column_of)
-    return csr_array((np.ones(len(pairs), bool), (positions, columns)), shape=shape)
+    place_of = {category: place for place, category in enumerate(model.categories)}
+    places = {
+        text: sorted(place_of[label] for label in orjson.loads(text) if label in place_of)
+        for text in {row.labels for row in rows}
+    }
+    return Labels.of_lists([places[row.labels] for row in rows])

@@ -1,6 +1,7 @@
 """The index: packed codes, their scan, the four modes of search, and the files."""
 
 from hashkin.index.calibration import calibrate
+from hashkin.index.entries import Labels
 from hashkin.index.folder import IndexFolder, Stamp
 from hashkin.index.index import Index
 from hashkin.index.partitions import partition
@@ -14,6 +15,7 @@ __all__ = [
     "Hits",
     "Index",
     "IndexFolder",
+    "Labels",
     "Search",
     "Selection",
     "Stamp",

@@ -1,7 +1,6 @@
 """What an index derives from its model once, and uses on every query and write."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +11,6 @@ from hashkin.index.entries import Entries, Labels
 from hashkin.index.partitions import nearest_centres
 from hashkin.index.plan import Planner
 from hashkin.model import Encoding, Model
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 class Coder:
@@ -38,14 +34,14 @@ class Coder:
         return (bits if bits.any() else ~bits).astype(np.float32)
 
     def entries(
-        self, keys: Integers, rows: Integers, encoding: Encoding | None, labels: "csr_array | None"
+        self, keys: Integers, rows: Integers, encoding: Encoding | None, labels: Labels | None
     ) -> Entries:
         """Items in the index's own types, each with its partition."""
         encoding = self._checked(encoding, len(keys))
         partitions = np.zeros(len(keys), np.uint16)
         if len(self.centres) > 1:
-            partitions = nearest_centres(encoding.codes, self.centres)
-        given = Labels.of(labels if self.model else None, len(keys))
+            partitions = nearest_centres(encoding.codes, self.centres, self.centre_blocks)
+        given = Labels.of(None, len(keys)) if labels is None or self.model is None else labels
         return Entries(np.array(keys, np.int64), rows.astype("u4"), partitions, encoding, given)
 
     def _checked(self, encoding: Encoding | None, count: int) -> Encoding:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,6 +28,11 @@ class Labels:
             return Labels(np.zeros(count + 1, np.uint32), np.zeros(0, np.uint16))
         items, categories = matrix.nonzero()
         return Labels(_starts(np.bincount(items, minlength=count)), categories.astype(np.uint16))
+
+    @staticmethod
+    def of_lists(lists: Sequence[Sequence[int]]) -> "Labels":
+        counts = np.fromiter(map(len, lists), np.int64, len(lists))
+        return Labels(_starts(counts), np.fromiter(chain.from_iterable(lists), np.uint16))
 
     @staticmethod
     def concatenate(parts: Sequence["Labels"]) -> "Labels":

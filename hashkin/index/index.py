@@ -11,7 +11,7 @@ from hashkin.errors import InvalidInputError, NotFoundError
 from hashkin.index import bits
 from hashkin.index.coder import Coder
 from hashkin.index.contents import Base, Contents
-from hashkin.index.entries import Entries
+from hashkin.index.entries import Entries, Labels
 from hashkin.index.scope import Scope, Selection
 from hashkin.index.searcher import Searcher, page_of
 from hashkin.index.segment import Segment
@@ -46,7 +46,7 @@ class Index:
             raise InvalidInputError("an index needs one key a vector, in ascending order")
         coder = Coder(model)
         rows = np.arange(len(keys)) if vectors.rows is None else vectors.rows
-        entries = coder.entries(keys, rows, encoding, labels)
+        entries = coder.entries(keys, rows, encoding, Labels.of(labels, len(keys)))
         matrix = np.ascontiguousarray(vectors.matrix, np.float32)
         recent = rows >= len(matrix)
         stored = entries[np.flatnonzero(~recent)] if recent.any() else entries

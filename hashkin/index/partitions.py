@@ -36,11 +36,11 @@ def cluster(codes: Bytes, count: int, seed: int) -> Bytes:
     return centres
 
 
-def nearest_centres(codes: Bytes, centres: Bytes) -> NDArray[np.uint16]:
-    """For each code, the first of the centres that are nearest by Hamming distance."""
+def nearest_centres(codes: Bytes, centres: Bytes, blocks: Bytes) -> NDArray[np.uint16]:
+    """For each code, the first of its nearest centres. `blocks` is their layout for the scan."""
     if (variant := kernel_name()) == NUMPY:
         return _nearest_in_numpy(codes, centres)
-    codes, blocks = np.ascontiguousarray(codes), to_blocks(centres)
+    codes = np.ascontiguousarray(codes)
     count, width = codes.shape
     nearest = np.empty(count, np.uint16)
 
@@ -64,7 +64,7 @@ def _nearest_in_numpy(codes: Bytes, centres: Bytes) -> NDArray[np.uint16]:
 
 def _majorities(sample: Bytes, centres: Bytes) -> Bytes:
     """The majority code of each centre that has members."""
-    nearest = nearest_centres(sample, centres)
+    nearest = nearest_centres(sample, centres, to_blocks(centres))
     order = nearest.argsort(kind="stable")
     members = np.split(sample[order], np.flatnonzero(np.diff(nearest[order])) + 1)
     votes = [

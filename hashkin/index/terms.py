@@ -1,13 +1,11 @@
 """What an index is told and asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from hashkin.arrays import Floats, Integers, Mode
+from hashkin.index.entries import Labels
 from hashkin.model import Encoding
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +17,8 @@ class Changes:
     vectors: Floats
     encoding: Encoding | None
     """None only without a model."""
-    labels: "csr_array | None"
-    """(n, categories) booleans: the given labels that the model knows."""
+    labels: Labels | None
+    """Those of the given labels that the model knows, in its order."""
     removed: Integers
     """Unknown keys are ignored."""
 

@@ -2,11 +2,11 @@
 
 import uuid
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Literal
 
 import orjson
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
 from hashkin.store.schema import jobs, workers
 from hashkin.store.sql import Now
@@ -125,7 +125,7 @@ def fail_orphans(connection: Connection) -> None:
 
 def renew_lease(connection: Connection, worker: str, takes_jobs: bool, seconds: float) -> None:
     lease = {"takes_jobs": takes_jobs, "lease_ends": Now() + seconds}
-    upsert = postgresql.insert if connection.dialect.name == "postgresql" else sqlite.insert
+    upsert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert
     taken = upsert(workers).values(id=worker, **lease)
     connection.execute(taken.on_conflict_do_update(index_elements=["id"], set_=lease))
 

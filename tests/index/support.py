@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 from scipy.sparse import csr_array
 
-from hashkin.index import Changes, Index, Vectors
+from hashkin.index import Changes, Index, Labels, Vectors
 from hashkin.index.partitions import cluster
 from hashkin.kernel import kernel_name, kernel_names
 from hashkin.model import Affine, Model, Partitions, Ranking, Table
@@ -103,7 +103,9 @@ class Items:
         return Index.build(metric, self.keys, Vectors(self.vectors), model, *self.coded(model))
 
     def changes(self, model, removed=NO_KEYS):
-        return Changes(self.keys, self.vectors, *self.coded(model), np.asarray(removed, np.int64))
+        encoding, matrix = self.coded(model)
+        labels = Labels.of(matrix, len(self.keys))
+        return Changes(self.keys, self.vectors, encoding, labels, np.asarray(removed, np.int64))
 
 
 def true_distances(vectors, query, metric):

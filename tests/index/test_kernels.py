@@ -7,6 +7,7 @@ import pytest
 
 from hashkin.errors import InvalidInputError
 from hashkin.index import Index, Search, Vectors, kernel_name
+from hashkin.index.bits import to_blocks
 from hashkin.index.partitions import nearest_centres
 from hashkin.model import Affine, Model, Table
 from tests.index.support import (
@@ -116,5 +117,5 @@ def test_a_code_belongs_to_the_first_of_its_nearest_centres(kernel, width):
     codes, centres = (random.integers(256, size=(n, width), dtype=np.uint8) for n in (300, 70))
     codes[0] = 0  # as the lanes that pad the last block are
     with using(kernel):
-        nearest = nearest_centres(codes, centres)
+        nearest = nearest_centres(codes, centres, to_blocks(centres))
     assert (nearest == np.bitwise_count(codes[:, None] ^ centres).sum(axis=2).argmin(axis=1)).all()
