@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Floats, Integers
-from hashkin.index.bits import BLOCK, blocks_for
+from hashkin.index.bits import BLOCK, aligned_zeros, blocks_for
 from hashkin.index.entries import Entries
 from hashkin.index.segment import Segment
 
@@ -56,7 +56,7 @@ class Tail:
 
 def _grown(buffers: dict[str, Any], name: str, filled: Column, length: int) -> Column:
     if name not in buffers or len(buffers[name]) < length:
-        buffers[name] = np.zeros((2 * length, *filled.shape[1:]), filled.dtype)
+        buffers[name] = aligned_zeros((2 * length, *filled.shape[1:]), filled.dtype)
         buffers[name][: len(filled)] = filled
     view: Column = buffers[name][:length]
     return view

@@ -36,7 +36,7 @@ class Search:
     """Scan every partition."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # a frozen one is slow to make
 class Hits:
     """One query's results, by distance and then by key."""
 

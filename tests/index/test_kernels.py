@@ -119,3 +119,15 @@ def test_a_code_belongs_to_the_first_of_its_nearest_centres(kernel, width):
     with using(kernel):
         nearest = nearest_centres(codes, centres, to_blocks(centres))
     assert (nearest == np.bitwise_count(codes[:, None] ^ centres).sum(axis=2).argmin(axis=1)).all()
+
+
+@pytest.mark.parametrize("kernel", C_KERNELS)
+@pytest.mark.parametrize("metric", ["l2", "cosine"])
+@pytest.mark.parametrize("dimensions", [1, 31, 32, 33, 100, 384])
+def test_rescoring_gives_the_very_distances_of_exact_search(kernel, metric, dimensions):
+    vectors = np.random.default_rng(dimensions).standard_normal((9, dimensions), np.float32)
+    for count in range(1, len(vectors)):
+        with using(kernel):
+            index = replace(sign_index(vectors[:count]), metric=metric)
+            rescored, exact = (index.search(vectors, Search(9, m)) for m in ("similar", "exact"))
+        assert listed(rescored) == listed(exact)

@@ -87,6 +87,12 @@ static void single_rows(const Variant *variant) {
         float sums[] = {variant->squared_length(row, count),
                         variant->squared_gap(row, other, count)};
         note(sums, sizeof sums);
+        const float *rows[2 * ABREAST] = {row, other, row, row, other, other, row, other};
+        for (int as_units = 0; as_units < 2; as_units++) {
+            float gaps[ABREAST];
+            variant->squared_gaps(rows, as_units, other, count, gaps);
+            note(gaps, sizeof gaps);
+        }
         variant->normalise(row, count, other);
         note(other, count * sizeof *other);
         for (size_t at = 0; at < STRIDE; at++) row[at] *= -9 * row[at], scores[at] = draw() % 99;

@@ -90,24 +90,26 @@ TARGET static void exponentiate(float *values, size_t count) {
     }
 }
 
-TARGET INLINE void add_squares(Floats *sums, const float *row, const float *other, bool gaps) {
+/* Squares of `row` times `scale`, less `other` if it is given. */
+TARGET INLINE void add_squares(Floats *sums, const float *row, float scale, const float *other,
+                               size_t first) {
 #pragma GCC unroll 8
     for (int v = 0; v < PARTIAL_SUMS / LANES; v++) {
-        Floats own = load(row + v * LANES);
-        if (gaps) own -= load(other + v * LANES);
+        Floats own = load(row + first + v * LANES) * scale;
+        if (other) own -= load(other + first + v * LANES);
         sums[v] += own * own;
     }
 }
 
-TARGET INLINE float sum_of_squares(const float *row, const float *other, size_t count, bool gaps) {
-    Floats sums[PARTIAL_SUMS / LANES] = {0};
-    size_t at = 0;
-    for (; at + PARTIAL_SUMS <= count; at += PARTIAL_SUMS)
-        add_squares(sums, row + at, other + at, gaps);
-    if (at < count) {
+/* Adds the squares past the last whole run of PARTIAL_SUMS, and totals the sums. */
+TARGET INLINE float total_squares(Floats *sums, const float *row, float scale, const float *other,
+                                  size_t count) {
+    size_t first = count - count % PARTIAL_SUMS;
+    if (first < count) {
         float rest[PARTIAL_SUMS] = {0};
-        for (size_t i = 0; i < count - at; i++) rest[i] = row[at + i] - (gaps ? other[at + i] : 0);
-        add_squares(sums, rest, rest, false);
+        for (size_t at = first; at < count; at++)
+            rest[at - first] = row[at] * scale - (other ? other[at] : 0);
+        add_squares(sums, rest, 1, NULL, 0);
     }
 #pragma GCC unroll 4
     for (int half = PARTIAL_SUMS / LANES / 2; half; half /= 2)
@@ -124,17 +126,55 @@ TARGET INLINE float sum_of_squares(const float *row, const float *other, size_t 
     return (last.parts[0][0] + last.parts[0][2]) + (last.parts[0][1] + last.parts[0][3]);
 }
 
-TARGET static float squared_length(const float *row, size_t count) {
-    return sum_of_squares(row, row, count, false);
+TARGET INLINE float sum_of_squares(const float *row, const float *other, size_t count) {
+    Floats sums[PARTIAL_SUMS / LANES] = {0};
+    for (size_t at = 0; at + PARTIAL_SUMS <= count; at += PARTIAL_SUMS)
+        add_squares(sums, row, 1, other, at);
+    return total_squares(sums, row, 1, other, count);
 }
 
-TARGET static float squared_gap(const float *row, const float *other, size_t count) {
-    return sum_of_squares(row, other, count, true);
+TARGET static float squared_length(const float *row, size_t count) {
+    return sum_of_squares(row, NULL, count);
+}
+
+TARGET __attribute__((nonnull)) static float squared_gap(const float *row, const float *other,
+                                                         size_t count) {
+    return sum_of_squares(row, other, count);
+}
+
+INLINE float unit_scale(float squared_length) { return 1 / MAX(sqrtf(squared_length), FLT_MIN); }
+
+/* Memory delivers several rows side by side faster than one after another. */
+TARGET INLINE void sum_abreast(const float *const *rows, const float *scales, const float *other,
+                               size_t count, const float *const *coming, float *totals) {
+    Floats sums[ABREAST][PARTIAL_SUMS / LANES] = {0};
+    for (size_t at = 0; at + PARTIAL_SUMS <= count; at += PARTIAL_SUMS)
+#pragma GCC unroll 4
+        for (int row = 0; row < ABREAST; row++) {
+            for (size_t line = 0; coming && line < PARTIAL_SUMS; line += FLOATS_A_LINE)
+                __builtin_prefetch(coming[row] + at + line);
+            add_squares(sums[row], rows[row], scales ? scales[row] : 1, other, at);
+        }
+#pragma GCC unroll 4
+    for (int row = 0; row < ABREAST; row++)
+        totals[row] = total_squares(sums[row], rows[row], scales ? scales[row] : 1, other, count);
+}
+
+TARGET __attribute__((nonnull)) static void squared_gaps(const float *const *rows, bool as_units,
+                                                         const float *other, size_t count,
+                                                         float *gaps) {
+    if (!as_units) {
+        sum_abreast(rows, NULL, other, count, rows + ABREAST, gaps);
+        return;
+    }
+    float scales[ABREAST];
+    sum_abreast(rows, NULL, NULL, count, rows + ABREAST, scales);
+    for (int row = 0; row < ABREAST; row++) scales[row] = unit_scale(scales[row]);
+    sum_abreast(rows, scales, other, count, NULL, gaps);
 }
 
 TARGET static void normalise(const float *row, size_t count, float *unit) {
-    float length = sqrtf(sum_of_squares(row, row, count, false));
-    float scale = 1 / MAX(length, FLT_MIN);
+    float scale = unit_scale(sum_of_squares(row, NULL, count));
     size_t at = 0;
     for (; at + LANES <= count; at += LANES) store(unit + at, load(row + at) * scale);
     for (; at < count; at++) unit[at] = row[at] * scale;
@@ -146,4 +186,5 @@ TARGET static size_t count_within(const uint32_t *scores, size_t count, uint32_t
     return within;
 }
 
-#define ARITHMETIC count_within, multiply, exponentiate, squared_length, squared_gap, normalise
+#define ARITHMETIC \
+    count_within, multiply, exponentiate, squared_length, squared_gap, squared_gaps, normalise

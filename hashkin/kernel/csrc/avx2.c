@@ -92,7 +92,9 @@ TARGET INLINE uint64_t close_by_count(const Yardstick *yardstick, const uint8_t 
 #pragma GCC unroll 4
         for (int step = 0; step < BYTES_A_CHECK; step++)
             count_byte(&counts, yardstick, codes, ahead, at++);
-        if (!counts_within(_mm256_min_epu8(counts.front, counts.back), limit)) return 0;
+        if (may_be_past(at, limit) &&
+            !counts_within(_mm256_min_epu8(counts.front, counts.back), limit))
+            return 0;
     }
     while (at < yardstick->used) count_byte(&counts, yardstick, codes, ahead, at++);
     store_counts(counts.front, distances);

@@ -107,7 +107,7 @@ TARGET INLINE uint64_t close_by_table(const Yardstick *yardstick, const uint8_t 
 #pragma GCC unroll 4
         for (int step = 0; step < BYTES_A_CHECK; step++)
             counts = count_byte(counts, yardstick, codes, ahead, at++);
-        if (!_mm512_cmple_epu8_mask(counts, bound)) return 0;
+        if (may_be_past(at, limit) && !_mm512_cmple_epu8_mask(counts, bound)) return 0;
     }
     while (at < yardstick->used) counts = count_byte(counts, yardstick, codes, ahead, at++);
     _mm512_storeu_si512(distances, _mm512_cvtepu8_epi16(_mm512_castsi512_si256(counts)));

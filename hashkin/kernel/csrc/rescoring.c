@@ -3,7 +3,7 @@
 
 #include "search.h"
 
-enum { FLOATS_IN_CACHE = 6144, ROWS_AHEAD = 4, BYTES_AHEAD = 4096 };
+enum { FLOATS_IN_CACHE = 6144 };
 
 /* Weights on this grid sum exactly in a double, in any order, so equal scores come out equal. */
 static const double GRID = 0x1p-32;
@@ -13,7 +13,7 @@ Rescorer new_rescorer(Arena *arena, const Search *search, Ranked *scratch) {
     const Plan *plan = &search->plan;
     size_t fitting = MAX(1, MIN(BLOCK, FLOATS_IN_CACHE / contents->dimensions));
     Rescorer room = {.rows_at_once = plan->aim == BY_VECTORS ? fitting : 1};
-    room.rows = TAKE(arena, const float *, MAX(plan->rescored, BLOCK));
+    room.rows = TAKE(arena, const float *, MAX(plan->rescored + 2 * ABREAST, BLOCK));
     room.units = TAKE(arena, float, room.rows_at_once * contents->dimensions);
     if (plan->neighbours) {
         room.counts = TAKE(arena, double, contents->categories);
@@ -98,11 +98,6 @@ static const float *vector_in(const Contents *contents, size_t slot) {
     return item.segment->vectors + row * contents->dimensions;
 }
 
-static void prefetch_vector(const float *vector, size_t dimensions) {
-    size_t bytes = MIN(dimensions * sizeof(float), BYTES_AHEAD);
-    for (size_t at = 0; at < bytes; at += CACHE_LINE) __builtin_prefetch((const char *)vector + at);
-}
-
 /* The vector as the metric compares it. */
 static const float *scaled(const Search *search, const float *vector, float *unit) {
     if (!search->contents->cosine) return vector;
@@ -111,9 +106,8 @@ static const float *scaled(const Search *search, const float *vector, float *uni
 }
 
 /* On unit vectors 1 - cosine is half the squared distance, which keeps its precision near 0. */
-static float distance_between(const Search *search, const float *query, const float *vector) {
-    float square = search->variant->squared_gap(vector, query, search->contents->dimensions);
-    return search->contents->cosine ? square / 2 : sqrtf(square);
+static float distance_from(const Contents *contents, float squared_gap) {
+    return contents->cosine ? squared_gap / 2 : sqrtf(squared_gap);
 }
 
 /* Pulls summed over an item's given labels, or else over its predictions' roots. */
@@ -150,13 +144,17 @@ void rescore(const Search *search, Seeker *seeker, Rescorer *room) {
         room->rows[member] = vector_in(contents, pool->slots[member]);
         __builtin_prefetch(room->rows[member], 0, 2);
     }
+    for (size_t spare = 0; spare < 2 * ABREAST; spare++) /* fills up the last groups */
+        room->rows[pool->count + spare] = seeker->vector;
     const float *factors = seeker->pulls ? blending_factors(search, seeker) : NULL;
-    for (size_t member = 0; member < pool->count; member++) {
-        if (member + ROWS_AHEAD < pool->count)
-            prefetch_vector(room->rows[member + ROWS_AHEAD], contents->dimensions);
-        const float *vector = scaled(search, room->rows[member], room->units);
-        float distance = distance_between(search, seeker->vector, vector);
-        pool->scores[member] = score_of(factors ? distance * factors[member] : distance);
+    for (size_t first = 0; first < pool->count; first += ABREAST) {
+        float gaps[ABREAST];
+        search->variant->squared_gaps(room->rows + first, contents->cosine, seeker->vector,
+                                      contents->dimensions, gaps);
+        for (size_t member = first; member < MIN(first + ABREAST, pool->count); member++) {
+            float distance = distance_from(contents, gaps[member - first]);
+            pool->scores[member] = score_of(factors ? distance * factors[member] : distance);
+        }
     }
 }
 
@@ -172,13 +170,14 @@ typedef struct {
 static void measure_waiting(Waiting *waiting) {
     const Search *search = waiting->search;
     const float **rows = waiting->room->rows;
+    size_t dimensions = search->contents->dimensions;
     for (size_t at = 0; at < waiting->count; at++)
-        rows[at] =
-            scaled(search, rows[at], waiting->room->units + at * search->contents->dimensions);
+        rows[at] = scaled(search, rows[at], waiting->room->units + at * dimensions);
     for (Seeker *seeker = waiting->seekers; seeker < waiting->seekers + waiting->queries;
          seeker++) {
         for (size_t at = 0; at < waiting->count; at++) {
-            uint32_t score = score_of(distance_between(search, seeker->vector, rows[at]));
+            float gap = search->variant->squared_gap(rows[at], seeker->vector, dimensions);
+            uint32_t score = score_of(distance_from(search->contents, gap));
             if (score <= seeker->pool.limit) offer(seeker, score, waiting->slots[at]);
         }
         if (seeker->pool.count >= seeker->pool.full) thin_pool(&seeker->pool);

@@ -3,7 +3,7 @@
 #include "yardstick.h"
 
 enum {
-    SHARED_BYTES = 24 << 10, /* stay in the first-level cache while a batch's queries pass over */
+    SHARED_BYTES = 96 << 10, /* stay in the second-level cache while a batch's queries pass over */
     SEEDING_PROBES = 2,
     LEAST_GROUPS = 256,
 };

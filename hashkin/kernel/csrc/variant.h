@@ -13,6 +13,8 @@ enum {
     MAX_DISTANCE = 65535,
     BYTES_A_CHECK = 4, /* between checks whether a whole block is past the limit */
     BLOCKS_AHEAD = 4,  /* between the block being measured and the one being fetched */
+    ABREAST = 4,       /* vectors that are measured together */
+    FLOATS_A_LINE = 16,
 };
 
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -67,6 +69,9 @@ typedef struct {
     void (*exponentiate)(float *values, size_t count);
     float (*squared_length)(const float *row, size_t count);
     float (*squared_gap)(const float *row, const float *other, size_t count);
+    /* The same for ABREAST rows, normalised if `as_units`. Fetches the ABREAST that follow. */
+    void (*squared_gaps)(const float *const *rows, bool as_units, const float *other, size_t count,
+                         float *gaps);
     void (*normalise)(const float *row, size_t count, float *unit);
 } Variant;
 
@@ -89,6 +94,9 @@ INLINE ptrdiff_t bytes_ahead(const Cursor *cursor, size_t block) {
 INLINE void prefetch_ahead(const uint8_t *bytes, ptrdiff_t ahead) {
     __builtin_prefetch((const void *)((uintptr_t)bytes + (uintptr_t)ahead));
 }
+
+/* Unrelated codes differ in half their bits, so a block is seldom past the limit any sooner. */
+INLINE bool may_be_past(size_t bytes, uint16_t limit) { return 4 * bytes > limit; }
 
 /* Defines a `next_close` from a function that gives one block's lanes within the limit. */
 #define DEFINE_NEXT_CLOSE(name, target, close_lanes)                                               \
