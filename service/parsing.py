@@ -24,8 +24,8 @@ _WHOLE_BYTES = 256 << 10
 _PIECE_VALUES = 1_000_000
 _MOST_FAULTS = 1_000  # pydantic lists all or none, and takes seconds over a million
 
-_split_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_Cut = list[msgspec.Raw] | dict[str, msgspec.Raw] | str | int | float | bool | None
+_cut_fields = msgspec.json.Decoder(dict[str, _Cut]).decode
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -86,9 +86,10 @@ def _parse_in_pieces(model: type[B], body: bytes, limits: Settings) -> B | None:
         return None
     name, setting = model.long_list
     try:
-        fields = _split_object(body)
-        pieces = _split_list(fields[name])
-    except (msgspec.DecodeError, KeyError, RecursionError, UnicodeError):
+        fields = _cut_fields(body)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return None
+    if not isinstance(pieces := fields.get(name), list):
         return None
     check_count(pieces, name, getattr(limits, setting))
     validate = _element_adapter(model, name).validate_json
