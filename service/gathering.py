@@ -59,17 +59,17 @@ class Gatherer:
             else:
                 promised.set_result(outcome)
 
-    async def _outcomes(self, name: str, queries: list[Query]) -> Sequence[Answer | Exception]:
-        engine, is_local = self._engine, self._engine.database.is_local
+    async def _outcomes(self, name: str, queries: list[Query]) -> quick.Outcomes:
+        asked, is_local = (self._engine, name, queries), self._engine.database.is_local
 
         def if_current() -> list[Answer] | None:
-            view = quick.current_view(engine, name)
-            return quick.answers_if_current(engine, view, queries) if view else None
+            # Beside a writer, a search in the view at hand would mostly have to be repeated.
+            return None if quick.is_busy(self._engine, name) else quick.answers_if_current(*asked)
 
-        def in_thread() -> Sequence[Answer | Exception]:
-            return (not is_local and if_current()) or quick.answers_now(engine, name, queries)
+        def in_thread() -> quick.Outcomes:
+            return (not is_local and if_current()) or quick.answers_now(*asked)
 
         # Handing over to a thread costs as much as a small search, and a local read never waits.
-        if is_local and (answers := if_current()):
-            return answers
+        if is_local and (found := if_current() or quick.answers_if_near(*asked)):
+            return found
         return await to_thread.run_sync(in_thread, limiter=self._threads)

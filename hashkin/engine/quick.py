@@ -5,6 +5,7 @@ results also reads the collection's counter, which shows whether that view was s
 """
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from hashkin.engine import searching, selecting
 from hashkin.engine.core import Engine
@@ -19,10 +20,18 @@ _MOST_RESULTS = 100
 _MOST_CANDIDATES = 2_000
 _MOST_NUMBERS = 2_000_000
 
+Outcomes: TypeAlias = Sequence[Answer | Exception]
+"""A query that is refused gets its error, and spoils no other."""
+
 
 def current_view(engine: Engine, name: str) -> View | None:
     replica = engine.replicas.get(name)
     return replica.view if replica else None
+
+
+def is_busy(engine: Engine, name: str) -> bool:
+    replica = engine.replicas.get(name)
+    return replica is not None and replica.is_busy
 
 
 def is_quick(view: View, query: Query) -> bool:
@@ -38,8 +47,10 @@ def is_quick(view: View, query: Query) -> bool:
     )
 
 
-def answers_if_current(engine: Engine, view: View, queries: Sequence[Query]) -> list[Answer] | None:
+def answers_if_current(engine: Engine, name: str, queries: Sequence[Query]) -> list[Answer] | None:
     """None if the view is behind, or refuses a query, which the present one might not."""
+    if (view := current_view(engine, name)) is None:
+        return None
     found = [_hits_if_known(view, query) for query in queries]
     hits = [own[0] for own in found if own]
     if len(hits) < len(queries):
@@ -60,12 +71,26 @@ def _hits_if_known(view: View, query: Query) -> list[Hits] | None:
         return None
 
 
-def answers_now(engine: Engine, name: str, queries: Sequence[Query]) -> list[Answer | Exception]:
-    """After catching up. A query that is refused gets its error, and spoils no other."""
+def answers_if_near(engine: Engine, name: str, queries: Sequence[Query]) -> Outcomes | None:
+    """After catching up, if that is quick too."""
+    if (replica := engine.replicas.get(name)) is None:
+        return None
+    with replica.snapshot_if_near() as snapshot:
+        if snapshot is None or not all(is_quick(snapshot.view, query) for query in queries):
+            return None
+        return _outcomes_in(snapshot, queries)
+
+
+def answers_now(engine: Engine, name: str, queries: Sequence[Query]) -> Outcomes:
+    """After catching up, however long that takes."""
     with engine.snapshot(name) as snapshot:
-        found = [_hits_or_refusal(snapshot, query) for query in queries]
-        keys = searching.keys_of(own[0] for own in found if isinstance(own, list))
-        rows = results.fetch(snapshot.connection, snapshot.collection, keys)
+        return _outcomes_in(snapshot, queries)
+
+
+def _outcomes_in(snapshot: Snapshot, queries: Sequence[Query]) -> Outcomes:
+    found = [_hits_or_refusal(snapshot, query) for query in queries]
+    keys = searching.keys_of(own[0] for own in found if isinstance(own, list))
+    rows = results.fetch(snapshot.connection, snapshot.collection, keys)
     return [
         searching.answer(snapshot.view, own, rows) if isinstance(own, list) else own
         for own in found

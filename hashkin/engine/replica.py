@@ -30,6 +30,8 @@ _TAIL_BYTES = 48 << 20
 _ITEMS_FILED_WHILE_WAITING = 20_000
 # A file just written can be overtaken by a compaction or a switch before it is opened.
 _TRIES_AT_A_FILE = 3
+_FEW_CHANGES = 32
+_BUSY_SECONDS = 0.05
 
 
 class ReplacedError(NotFoundError):
@@ -57,12 +59,30 @@ class Replica:
         self._verified = False
         self._level_at = time.monotonic()
         self._no_writing_until = 0.0
+        self._busy_until = 0.0
 
     @property
     def view(self) -> View | None:
         """The latest view, which the database may have left behind."""
         held = self._intact()
         return None if held is None else held.view
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a write was seen a moment ago, so that the view is likely behind again."""
+        return time.monotonic() < self._busy_until
+
+    @contextmanager
+    def snapshot_if_near(self) -> Iterator[Snapshot | None]:
+        """As `snapshot`, but None if that means waiting, or more than a few changes' work."""
+        with self._database.read() as connection:
+            view = None
+            if self._advancing.acquire(blocking=False):
+                try:
+                    view = self._advance_if_near(connection)
+                finally:
+                    self._advancing.release()
+            yield Snapshot(connection, view) if view else None
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -174,6 +194,20 @@ class Replica:
             raise DamagedFileError("the database's count of items is wrong: restore a backup")
         return Snapshot(connection, view) if view else None
 
+    def _advance_if_near(self, connection: Connection) -> View | None:
+        collection, held = collections.find(connection, self.name), self._intact()
+        if collection is None or collection.epoch != self.epoch or held is None:
+            return None
+        if collection.counter > held.counter + _FEW_CHANGES or not self._serves(held, collection):
+            return None
+        return self._advance(connection, collection, held)
+
+    def _serves(self, held: _Held, collection: Collection) -> bool:
+        """Whether it is of the active model, and its tail has room for the changes."""
+        reach = max(held.counter, held.view.filed_counter + self._tail_limit(collection))
+        is_active = held.view.version == collection.active_model
+        return is_active and _fits(held, collection) and collection.counter <= reach
+
     def _advance(self, connection: Connection, collection: Collection, start: _Held) -> View | None:
         """Apply the database's changes. None if that shows the start to be of another history."""
         view, index = start.view, start.view.index
@@ -181,6 +215,7 @@ class Replica:
             connection, collection, start.counter, view.version, index.model
         ):
             index = index.changed(changes)
+            self._busy_until = time.monotonic() + _BUSY_SECONDS
         try:
             check_count(index, collection)
         except DamagedFileError as error:
@@ -207,9 +242,7 @@ class Replica:
         kept = self._intact()
         kept = kept if kept and _fits(kept, collection) else None
         current = kept if kept and kept.view.version == collection.active_model else None
-        if current and collection.counter <= max(
-            current.counter, current.view.filed_counter + limit
-        ):
+        if current and self._serves(current, collection):
             return current
         filed = None
         counter = self._filing.filed_counter(collection.active_model)

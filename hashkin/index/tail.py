@@ -67,6 +67,8 @@ def _merged_lookup(
 ) -> tuple[Integers, NDArray[np.uint32]]:
     order = keys.argsort()
     keys, slots = keys[order], slots[order]
+    if not len(old) or keys[0] > old.sorted_keys[-1]:  # new items, which is the usual case
+        return np.append(old.sorted_keys, keys), np.append(old.sorted_slots, slots.astype("u4"))
     new = old.find(keys) < 0
     places = old.sorted_keys.searchsorted(keys[new])
     sorted_keys = np.insert(old.sorted_keys, places, keys[new])

@@ -58,11 +58,12 @@ def plain(value):
 
 
 def search(engine, vector, name=NAME, filter_=None, **options):
-    """The results and the model, by the same two paths as POST /query."""
+    """The results and the model, by the same paths as POST /query."""
     query = searching.Query(np.array([vector], np.float32), Search(**options), filter_)
-    view = quick.current_view(engine, name)
-    guessed = view and quick.answers_if_current(engine, view, [query])
-    answer = guessed[0] if guessed else searching.search(engine, name, query)
+    asked = engine, name, [query]
+    (answer,) = quick.answers_if_current(*asked) or quick.answers_if_near(*asked) or [None]
+    if not isinstance(answer, searching.Answer):
+        answer = searching.search(engine, name, query)
     return plain(answer.results[0]), answer.model
 
 
