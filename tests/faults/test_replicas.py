@@ -110,6 +110,7 @@ def test_eight_writers_leave_both_replicas_with_the_same_answers(cluster):
 
 def test_a_killed_replica_returns_with_an_empty_folder(cluster):
     (kept, lost), writers = cluster.replicas, cluster.trained(2)
+    cluster.check(writers)  # so that it has an index to lose
     with repeating((kept.url, writers[0].step), (lost.url, until_it_fails(writers[1]))):
         wait_for_writes(writers, 5)
         lost.kill()
