@@ -4,7 +4,7 @@ import statistics
 import tempfile
 import time
 from contextlib import nullcontext
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
@@ -98,14 +98,16 @@ def rates(sqlite: Server, postgres: Server, prepared: Prepared, small: Workload)
         "The same, while a client writes": ("default", bodies(), True),
     }
     writer = Writer(prepared.digits.items(20_000) * np.float32(1.01))
+    measured = {title: {sqlite: [], postgres: []} for title in loads}
+    # Loads take turns too, since they are compared and the machine's speed drifts.
+    for _, title, server in product(range(ROUNDS), loads, (sqlite, postgres)):
+        collection, own, writing = loads[title]
+        with repeating((server.url, writer.step)) if writing else nullcontext():
+            url = f"{server.url}/query?collection={collection}"
+            measured[title][server].append(drive(url, own, SECONDS))
     yield ["Load", *RATE_HEADINGS, "On PostgreSQL", "Share"]
-    for title, (collection, own, writing) in loads.items():
-        measured = {sqlite: [], postgres: []}
-        for server in [*measured] * ROUNDS:
-            with repeating((server.url, writer.step)) if writing else nullcontext():
-                url = f"{server.url}/query?collection={collection}"
-                measured[server].append(drive(url, own, SECONDS))
-        first, second = map(statistics.median_low, measured.values())
+    for title, by_server in measured.items():
+        first, second = map(statistics.median_low, by_server.values())
         share = f"{second.per_second / first.per_second:.0%}"
         yield [title, *first.cells(), f"{second.per_second:,.0f}", share]
 
