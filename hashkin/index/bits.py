@@ -1,17 +1,14 @@
-"""Two layouts of bits: codes in blocks for the scan, and sets of slots."""
+"""Sets of slots, as bits."""
 
-import math
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
-from hashkin.arrays import Bytes, Flags, Integers
+from hashkin.arrays import Flags, Integers
 
 BLOCK = 64
-"""Items a block. A block holds byte 0 of each of its codes, then byte 1, and so on."""
-
-_CACHE_LINE = 64
+"""Items that the scan measures at once."""
 
 Bitmap: TypeAlias = NDArray[np.uint64]
 """A set of slots, one word a block: slot s is bit s % 64 of word s // 64."""
@@ -19,28 +16,6 @@ Bitmap: TypeAlias = NDArray[np.uint64]
 
 def blocks_for(count: int) -> int:
     return -(-count // BLOCK)
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """On a cache line's boundary. Otherwise each of a block's rows would straddle two lines."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -room.ctypes.data % _CACHE_LINE
-    return room[start : start + size].view(dtype).reshape(shape)
-
-
-def to_blocks(codes: Bytes) -> Bytes:
-    """(n, bytes) codes as (blocks, bytes, 64), padded with zeros."""
-    whole, rest = divmod(len(codes), BLOCK)
-    width = codes.shape[1]
-    blocks = aligned_zeros((blocks_for(len(codes)), width, BLOCK), np.uint8)
-    blocks[:whole] = codes[: whole * BLOCK].reshape(whole, BLOCK, width).transpose(0, 2, 1)
-    blocks[whole:, :, :rest] = codes[whole * BLOCK :].T
-    return blocks
-
-
-def from_blocks(blocks: Bytes, slots: Integers) -> Bytes:
-    return blocks[slots // BLOCK, :, slots % BLOCK]
 
 
 def first_slots(count: int) -> Bitmap:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hashkin.arrays import Bytes, Floats, Integers
 from hashkin.errors import InvalidInputError
-from hashkin.index.bits import to_blocks
+from hashkin.index.blocks import to_blocks
 from hashkin.index.entries import Entries, Labels
 from hashkin.index.partitions import nearest_centres
 from hashkin.index.plan import Planner

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Floats, Integers
-from hashkin.index.bits import BLOCK
+from hashkin.index.bits import BLOCK, blocks_for
 from hashkin.index.entries import Entries
 from hashkin.index.segment import Segment
 from hashkin.index.tail import Tail
@@ -39,15 +39,17 @@ class Contents:
 
     base: Base
     tail: Tail
+    code_bytes: int
 
     @staticmethod
-    def of(base: Base) -> "Contents":
-        nothing = Segment.arrange(base.segment.entries(np.arange(0)))
-        return Contents(base, Tail(nothing, np.zeros((0, base.matrix.shape[1]), np.float32)))
+    def of(base: Base, code_bytes: int) -> "Contents":
+        nothing = Segment.arrange(base.segment.entries(np.arange(0), code_bytes))
+        tail = Tail(nothing, np.zeros((0, base.matrix.shape[1]), np.float32))
+        return Contents(base, tail, code_bytes)
 
     @property
     def tail_start(self) -> int:
-        return len(self.base.segment.blocks) * BLOCK
+        return blocks_for(len(self.base.segment)) * BLOCK
 
     def segments(self) -> list[tuple[Segment, int]]:
         """Each segment with its first slot."""
@@ -69,10 +71,10 @@ class Contents:
 
     def entries(self, slots: Integers) -> Entries:
         in_base = slots < self.tail_start
-        stored = self.base.segment.entries(slots[in_base])
+        stored = self.base.segment.entries(slots[in_base], self.code_bytes)
         if len(stored) == len(slots):
             return stored
-        recent = self.tail.segment.entries(slots[~in_base] - self.tail_start)
+        recent = self.tail.segment.entries(slots[~in_base] - self.tail_start, self.code_bytes)
         places = np.where(in_base, in_base.cumsum(), len(stored) + (~in_base).cumsum()) - 1
         return Entries.concatenate([stored, recent])[places]
 

@@ -62,7 +62,7 @@ class Index:
         """An index of every item of this base."""
         count = len(base.segment)
         live = Scope(bits.first_slots(count), np.diff(base.starts), count)
-        return Index(metric, coder, Contents.of(base), live)
+        return Index(metric, coder, Contents.of(base, coder.code_bytes), live)
 
     def __len__(self) -> int:
         return self.live.total
@@ -209,7 +209,7 @@ class Index:
         np.subtract.at(sizes, contents.column("partitions", dead), 1)
         np.add.at(sizes, entries.partitions, 1)
         if len(entries):
-            contents = Contents(contents.base, contents.tail.extended(entries, vectors))
+            contents = replace(contents, tail=contents.tail.extended(entries, vectors))
         live = Scope(bitmap, sizes, len(self) - len(dead) + len(entries))
         return Index(self.metric, self.coder, contents, live)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Bytes
-from hashkin.index.bits import to_blocks
+from hashkin.index.blocks import to_blocks
 from hashkin.kernel import NUMPY, kernel_name, native
 from hashkin.kernel.parallel import in_parts
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Bytes, Floats, Integers, Metric
-from hashkin.index.bits import from_blocks, slots_in
+from hashkin.index.bits import slots_in
+from hashkin.index.blocks import from_blocks
 from hashkin.index.contents import Contents
 from hashkin.index.plan import Plan
 from hashkin.index.scope import Scope
@@ -125,18 +126,19 @@ class Scanner:
     def _probed(self, tables: NDArray[np.float64], scope: Scope, plan: Plan) -> NDArray[np.bool_]:
         probed = np.ones(len(scope.sizes), bool)
         if plan.probes:
-            centres = from_blocks(self.centres, np.arange(len(probed)))
+            centres = from_blocks(self.centres, np.arange(len(probed)), self.contents.code_bytes)
             order = _look_up(tables, centres).argsort(kind="stable")
             enough = int(scope.sizes[order].cumsum().searchsorted(plan.matches)) + 1
             probed[order[max(plan.probes, enough) :]] = False
         return probed
 
     def _codes(self, slots: Integers) -> Bytes:
-        base, start = self.contents.base.segment.blocks, self.contents.tail_start
-        codes = np.empty((len(slots), base.shape[1]), np.uint8)
+        base, tail = self.contents.base.segment.blocks, self.contents.tail.segment.blocks
+        start, width = self.contents.tail_start, self.contents.code_bytes
+        codes = np.empty((len(slots), width), np.uint8)
         stored = slots < start
-        codes[stored] = from_blocks(base, slots[stored])
-        codes[~stored] = from_blocks(self.contents.tail.segment.blocks, slots[~stored] - start)
+        codes[stored] = from_blocks(base, slots[stored], width)
+        codes[~stored] = from_blocks(tail, slots[~stored] - start, width)
         return codes
 
     def _scaled(self, vectors: Floats) -> Floats:

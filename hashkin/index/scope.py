@@ -9,12 +9,12 @@ from hashkin.arrays import Bytes, Integers
 from hashkin.index.bits import (
     Bitmap,
     add_slots,
+    blocks_for,
     count_before,
-    from_blocks,
     resized,
     slots_in,
-    to_blocks,
 )
+from hashkin.index.blocks import from_blocks, to_blocks
 from hashkin.index.contents import Contents
 
 # Up to this many matches are scanned in full, from a copy of their codes.
@@ -64,7 +64,7 @@ class Selection:
         base = contents.base
         bitmap = resized(self.bitmap, len(live.bitmap))
         bitmap &= live.bitmap
-        stored, recent = np.split(bitmap, [len(base.segment.blocks)])
+        stored, recent = np.split(bitmap, [blocks_for(len(base.segment))])
         sizes = np.diff(count_before(stored, base.starts))
         sizes += np.bincount(
             contents.tail.segment.partitions[slots_in(recent)], minlength=len(sizes)
@@ -74,5 +74,6 @@ class Selection:
             return Scope(bitmap, sizes, total)
         if self._gathered is None:
             slots = slots_in(self.bitmap[: len(stored)])
-            self._gathered = Gathered(slots, to_blocks(from_blocks(base.segment.blocks, slots)))
+            codes = from_blocks(base.segment.blocks, slots, contents.code_bytes)
+            self._gathered = Gathered(slots, to_blocks(codes))
         return Scope(bitmap, sizes, total, self._gathered)

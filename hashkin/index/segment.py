@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Bytes, Integers
-from hashkin.index.bits import from_blocks, to_blocks
+from hashkin.index.blocks import from_blocks, to_blocks
 from hashkin.index.entries import Entries, Labels
 from hashkin.model import Encoding
 
@@ -55,8 +55,8 @@ class Segment:
     def columns(self) -> dict[str, NDArray[Any]]:
         return {column.name: getattr(self, column.name) for column in fields(self)}
 
-    def entries(self, slots: Integers) -> Entries:
-        codes = from_blocks(self.blocks, slots)
+    def entries(self, slots: Integers, code_bytes: int) -> Entries:
+        codes = from_blocks(self.blocks, slots, code_bytes)
         return Entries(
             self.keys[slots],
             self.rows[slots],

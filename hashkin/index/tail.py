@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Floats, Integers
-from hashkin.index.bits import BLOCK, aligned_zeros, blocks_for
+from hashkin.index.blocks import aligned_zeros, put_codes, shelves_for
 from hashkin.index.entries import Entries
 from hashkin.index.segment import Segment
 
@@ -38,8 +38,8 @@ class Tail:
             return grown
 
         # Earlier versions read the last block too, but mask the lanes written here.
-        blocks = _grown(buffers, "blocks", old.blocks, blocks_for(len(old) + len(entries)))
-        blocks[slots // BLOCK, :, slots % BLOCK] = entries.encoding.codes
+        blocks = _grown(buffers, "blocks", old.blocks, shelves_for(len(old) + len(entries)))
+        put_codes(blocks, slots, entries.encoding.codes)
         segment = Segment(
             blocks,
             append("keys", entries.keys),

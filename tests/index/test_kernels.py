@@ -7,7 +7,7 @@ import pytest
 
 from hashkin.errors import InvalidInputError
 from hashkin.index import Index, Search, Vectors, kernel_name
-from hashkin.index.bits import to_blocks
+from hashkin.index.blocks import to_blocks
 from hashkin.index.partitions import nearest_centres
 from hashkin.model import Affine, Model, Table
 from tests.index.support import (
@@ -70,6 +70,37 @@ def test_distances_equal_a_count_of_unpacked_bits(bits):
                 with using(kernel):
                     hits = listed(replace(index).first_stage(queries, mode, count))
                 assert [[own[0] for own in hits], [own[1] for own in hits]] == expected, kernel
+
+
+@pytest.mark.parametrize("bits", [40, 256, 700])
+@pytest.mark.parametrize("in_partitions", [False, True])
+def test_leaving_blocks_early_loses_no_code(bits, in_partitions):
+    """Few results among several shelves of codes, stored, recent and gathered by a filter."""
+    random = np.random.default_rng(bits)
+    vectors = random.choice(np.float32([-1, 1]), (15_000, bits))
+    queries = random.integers(-31, 32, (3, bits)).astype(np.float32)
+    queries[:, 0] = 31
+    vectors[::601] = np.where(random.random((25, bits)) < 0.7, queries[0], vectors[::601])
+    model, keys = sign_index(vectors[:1]).model, np.arange(len(vectors))
+    model = partitioned(model, vectors) if in_partitions else model
+    items = Items(keys, vectors, np.zeros((len(keys), 0), bool))
+    removed = keys[4000:4300]
+    index = items[:10_000].index(model).changed(items[10_000:].changes(model, removed))
+    live = np.setdiff1d(keys, removed)
+    differing = (queries[:, None] >= 0) != (vectors >= 0)
+
+    def nearest(weights, among):
+        distances = (differing[:, among] * weights).sum(axis=2)
+        return among[distances.argsort(axis=1, kind="stable")[:, :5]].tolist()
+
+    for kernel in C_KERNELS:
+        with using(kernel):
+            own = replace(index)
+            hits = own.first_stage(queries, "similar", 5, exhaustive=True)
+            assert [h.keys.tolist() for h in hits] == nearest(np.abs(queries)[:, None], live)
+            for among in live, live[live % 9 < 4]:
+                hits = own.search(queries, Search(5, "hash", 5, exhaustive=True), own.select(among))
+                assert [h.keys.tolist() for h in hits] == nearest(1, among), kernel
 
 
 def changed_index(model, metric):

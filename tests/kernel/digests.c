@@ -3,7 +3,8 @@
 
 #include "yardstick.h"
 
-enum { BLOCKS = 9, MOST_BYTES = 128, LONGEST = 150, STRIDE = 160, MOST_ROWS = 11 };
+enum { FIRST = SHELF - 4, BLOCKS = SHELF + 5, MOST_BYTES = 128 };
+enum { LONGEST = 150, STRIDE = 160, MOST_ROWS = 11 };
 
 static uint64_t state = 1, digest;
 
@@ -38,17 +39,18 @@ static void scan(const Variant *variant, const Yardstick *yardstick, Cursor curs
 }
 
 static void scans(const Variant *variant, bool weighted) {
-    static _Alignas(64) uint8_t blocks[BLOCKS * BLOCK * MOST_BYTES];
+    static _Alignas(64) uint8_t blocks[2 * SHELF * BLOCK * MOST_BYTES];
     static _Alignas(64) Nibbles nibbles[MOST_BYTES];
     uint32_t offsets[MOST_BYTES], repeated[MOST_BYTES];
     uint8_t code[MOST_BYTES], levels[8 * MOST_BYTES];
     uint64_t allowed[BLOCKS];
     float weights[8 * MOST_BYTES];
+    for (size_t at = 0; at < sizeof blocks; at++) blocks[at] = draw();
     for (size_t bytes = 1; bytes <= MOST_BYTES; bytes++) {
-        for (size_t at = 0; at < sizeof blocks; at++) blocks[at] = draw();
         for (size_t at = 0; at < bytes; at++) {
             code[at] = draw();
-            blocks[at * BLOCK] = ~code[at]; /* as far as a code can be: sums must not wrap */
+            /* As far as a code can be: sums must not wrap. */
+            blocks[block_offset(FIRST, bytes) + row_offset(at)] = ~code[at];
         }
         for (int block = 0; block < BLOCKS; block++) allowed[block] = block % 4 ? state : 0, draw();
         Yardstick yardstick = {.offsets = offsets, .nibbles = nibbles, .repeated = repeated};
@@ -58,8 +60,10 @@ static void scans(const Variant *variant, bool weighted) {
         int typical = 4 * bytes * (weighted ? 14 : 1);
         int limits[] = {0, typical * 9 / 10, typical, MAX_DISTANCE};
         for (int at = 0; at < 8; at++) {
-            Cursor cursor = {blocks, bytes * BLOCK, at % 2 ? allowed : NULL, 0, BLOCKS, 0};
+            Cursor cursor = {blocks, bytes, at % 2 ? allowed : NULL, FIRST, BLOCKS, 0};
             scan(variant, &yardstick, cursor, limits[at / 2]);
+            uint64_t kept = variant->sift(&yardstick, blocks, state, limits[at / 2]);
+            note(&kept, sizeof kept);
         }
     }
 }

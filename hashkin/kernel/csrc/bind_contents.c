@@ -22,7 +22,7 @@ static void bind_segment(Bound *bound, PyObject *columns, size_t first_slot, Seg
     segment->keys = BORROW(loans, keys, int64_t, 0);
     size_t count = segment->count = last_length(loans);
     segment->blocks =
-        BORROW(loans, blocks, uint8_t, blocks_for(count) * BLOCK * contents->code_bytes);
+        BORROW(loans, blocks, uint8_t, bytes_of_blocks(count, contents->code_bytes));
     segment->rows = BORROW(loans, rows, uint32_t, count);
     segment->partitions = BORROW(loans, partitions, uint16_t, count);
     segment->categories = BORROW(loans, categories, uint16_t, count * contents->kept);
@@ -67,7 +67,7 @@ static void bind_partitions(Bound *bound, PyObject *starts, PyObject *centres) {
     contents->starts = BORROW(loans, starts, int64_t, 2);
     size_t count = contents->partition_count = last_length(loans) - 1;
     contents->centres =
-        BORROW(loans, centres, uint8_t, blocks_for(count) * BLOCK * contents->code_bytes);
+        BORROW(loans, centres, uint8_t, bytes_of_blocks(count, contents->code_bytes));
 }
 
 static void free_bound(Bound *bound) {

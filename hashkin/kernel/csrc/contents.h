@@ -58,8 +58,6 @@ static inline bool in_scope(const Scope *scope, size_t slot) {
     return scope->bitmap[slot / BLOCK] >> slot % BLOCK & 1;
 }
 
-static inline size_t blocks_for(size_t count) { return (count + BLOCK - 1) / BLOCK; }
-
 /* A stored probability: a half-precision number from 0 to 1. */
 static inline float from_half(uint16_t half) {
     int exponent = half >> 10 & 31;

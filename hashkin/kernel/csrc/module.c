@@ -67,7 +67,7 @@ static PyObject *nearest_centres(PyObject *Py_UNUSED(module), PyObject *argument
     size_t count = last_length(&loans);
     const uint8_t *rows = BORROW(&loans, codes, uint8_t, count *code_bytes);
     const uint8_t *blocks =
-        BORROW(&loans, centres, uint8_t, blocks_for(centre_count) * BLOCK * code_bytes);
+        BORROW(&loans, centres, uint8_t, bytes_of_blocks(centre_count, code_bytes));
     if (loans.failed) return finish(&loans, ANSWERED);
     PyThreadState *thread = PyEval_SaveThread();
     bool done = find_nearest_centres(variant, rows, count, code_bytes, blocks, centre_count, out);
@@ -111,7 +111,7 @@ static void bind_scope(Loans *loans, PyObject *fields, Search *search) {
     scope->gathered_slots = BORROW(loans, slots, int64_t, 0);
     size_t count = scope->gathered_count = last_length(loans);
     scope->gathered_blocks =
-        BORROW(loans, blocks, uint8_t, blocks_for(count) * BLOCK * contents->code_bytes);
+        BORROW(loans, blocks, uint8_t, bytes_of_blocks(count, contents->code_bytes));
 }
 
 static void bind_queries(Loans *loans, PyObject *queries, PyObject *excluded, Search *search) {

@@ -81,10 +81,10 @@ void reweigh(const Search *search, Seeker *seeker, Rescorer *room) {
     for (size_t member = 0; member < pool->count; member++) {
         Item item = item_in(search->contents, pool->slots[member]);
         const uint8_t *code =
-            item.segment->blocks + item.at / BLOCK * width * BLOCK + item.at % BLOCK;
+            item.segment->blocks + block_offset(item.at / BLOCK, width) + item.at % BLOCK;
         double high = 0, low = 0;
         for (size_t at = 0; at < width; at++) {
-            unsigned differing = code[at * BLOCK] ^ seeker->code[at];
+            unsigned differing = code[row_offset(at)] ^ seeker->code[at];
             high += room->tables[32 * at + (differing >> 4)];
             low += room->tables[32 * at + 16 + (differing & 15)];
         }

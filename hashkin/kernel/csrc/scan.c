@@ -3,7 +3,8 @@
 #include "yardstick.h"
 
 enum {
-    SHARED_BYTES = 96 << 10, /* stay in the second-level cache while a batch's queries pass over */
+    SHELF_LANES = SHELF * BLOCK,
+    ITEMS_A_CANDIDATE_TO_SIFT = 4 * BLOCK, /* with fewer, too many blocks are measured twice */
     SEEDING_PROBES = 2,
     LEAST_GROUPS = 256,
 };
@@ -35,7 +36,7 @@ static void scan_stretch(const Search *search, Seeker *seeker, Stretch stretch) 
     Pool *pool = &seeker->pool;
     Cursor cursor = {
         .blocks = stretch.blocks,
-        .block_bytes = search->contents->code_bytes * BLOCK,
+        .code_bytes = search->contents->code_bytes,
         .allowed = stretch.slots ? NULL : search->scope.bitmap + stretch.first_slot / BLOCK,
         .block = stretch.first / BLOCK,
         .end = blocks_for(stretch.end),
@@ -56,12 +57,37 @@ static void scan_stretch(const Search *search, Seeker *seeker, Stretch stretch) 
     }
 }
 
+static uint64_t occupied_blocks(const Search *search, Stretch shelf) {
+    const uint64_t *words = search->scope.bitmap + (shelf.first_slot + shelf.first) / BLOCK;
+    uint64_t blocks = 0;
+    for (size_t block = 0; block < blocks_for(shelf.end - shelf.first); block++)
+        blocks |= (uint64_t)(shelf.slots || words[block]) << block;
+    return blocks;
+}
+
+static void scan_shelf(const Search *search, Seeker *seeker, Stretch shelf, uint64_t blocks) {
+    bool few = ITEMS_A_CANDIDATE_TO_SIFT * search->plan.candidates < search->scope.total;
+    if (!few || seeker->pool.limit >= MAX_DISTANCE) {
+        scan_stretch(search, seeker, shelf);
+        return;
+    }
+    size_t offset = block_offset(shelf.first / BLOCK, search->contents->code_bytes);
+    blocks = search->variant->sift(&seeker->yardstick, shelf.blocks + offset, blocks,
+                                   (uint16_t)seeker->pool.limit);
+    for (Stretch one = shelf; blocks; blocks &= blocks - 1) {
+        one.first = shelf.first + (size_t)__builtin_ctzll(blocks) * BLOCK;
+        one.end = MIN(one.first + BLOCK, shelf.end);
+        scan_stretch(search, seeker, one);
+    }
+}
+
+/* A shelf stays in the second-level cache while a batch's queries pass over it. */
 static void scan_together(const Search *search, Seeker *seekers, size_t count, Stretch whole) {
-    size_t shared = MAX(1, SHARED_BYTES / (search->contents->code_bytes * BLOCK)) * BLOCK;
-    size_t step = count > 1 ? shared : whole.end;
-    for (Stretch part = whole; part.first < whole.end; part.first = part.end) {
-        part.end = MIN(part.first + step, whole.end);
-        for (size_t query = 0; query < count; query++) scan_stretch(search, &seekers[query], part);
+    for (Stretch shelf = whole; shelf.first < whole.end; shelf.first = shelf.end) {
+        shelf.end = MIN(shelf.first + SHELF_LANES, whole.end);
+        uint64_t blocks = occupied_blocks(search, shelf);
+        for (size_t query = 0; query < count; query++)
+            scan_shelf(search, &seekers[query], shelf, blocks);
     }
 }
 
@@ -90,7 +116,7 @@ Prober new_prober(Arena *arena, const Contents *contents) {
 }
 
 static Cursor over_centres(const uint8_t *centres, size_t count, size_t code_bytes) {
-    return (Cursor){.blocks = centres, .block_bytes = code_bytes * BLOCK, .end = blocks_for(count)};
+    return (Cursor){.blocks = centres, .code_bytes = code_bytes, .end = blocks_for(count)};
 }
 
 static void measure_centres(const Search *search, const Seeker *seeker, uint16_t *distances) {

@@ -5,15 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "blocks.h"
+
 enum {
-    BLOCK = 64, /* codes a block, which holds byte 0 of each, then byte 1, and so on */
     PANEL = 16, /* columns a panel of a matrix */
     /* A byte's eight weights are summed in 8 bits, and a code's in 16. */
     MAX_WEIGHT = 31,
     MAX_DISTANCE = 65535,
-    BYTES_A_CHECK = 4, /* between checks whether a whole block is past the limit */
-    BLOCKS_AHEAD = 4,  /* between the block being measured and the one being fetched */
-    ABREAST = 4,       /* vectors that are measured together */
+    BLOCKS_AHEAD = 4, /* between the block being measured and the one being fetched */
+    ABREAST = 4,      /* vectors that are measured together */
     FLOATS_A_LINE = 16,
 };
 
@@ -28,7 +28,7 @@ typedef struct {
 
 /* How one query measures codes. Bytes whose bits all weigh nothing are left out. */
 typedef struct {
-    size_t used;
+    size_t used;       /* made up to whole slices with bytes that add nothing */
     uint32_t *offsets; /* of each used byte in a block */
     Nibbles *nibbles;
     uint32_t *repeated; /* each used byte of the query's code, four times over */
@@ -38,7 +38,7 @@ typedef struct {
 /* A place in a run of blocks. */
 typedef struct {
     const uint8_t *blocks;
-    size_t block_bytes;
+    size_t code_bytes;
     const uint64_t *allowed; /* one word a block, or NULL for every lane */
     size_t block, end;
     ptrdiff_t jump; /* in blocks, from `end` to the run that will be scanned next */
@@ -62,6 +62,8 @@ typedef struct {
     /* Moves to the next block with allowed codes within the limit, stores its distances and
        returns those lanes. Returns 0 at the end. */
     uint64_t (*next_close)(const Yardstick *, Cursor *, uint16_t limit, uint16_t distances[BLOCK]);
+    /* Of some blocks of a shelf, one bit each, those with a code within the limit. */
+    uint64_t (*sift)(const Yardstick *, const uint8_t *shelf, uint64_t blocks, uint16_t limit);
     size_t (*count_within)(const uint32_t *scores, size_t count, uint32_t limit);
     /* out = rows @ weights + bias. The rows of both lie `stride` floats apart. */
     void (*multiply)(const Matrix *, const float *rows, size_t count, size_t stride, float *out);
@@ -86,17 +88,24 @@ INLINE uint64_t allowed_lanes(const Cursor *cursor, size_t block) {
 }
 
 INLINE ptrdiff_t bytes_ahead(const Cursor *cursor, size_t block) {
-    ptrdiff_t blocks = BLOCKS_AHEAD + (block + BLOCKS_AHEAD < cursor->end ? 0 : cursor->jump);
-    return blocks * (ptrdiff_t)cursor->block_bytes;
+    size_t later = block + BLOCKS_AHEAD, width = cursor->code_bytes;
+    if (later >= cursor->end) later += (size_t)cursor->jump;
+    return (ptrdiff_t)(block_offset(later, width) - block_offset(block, width));
 }
 
-/* Asks for the same byte of a later block. An address past the end does no harm. */
-INLINE void prefetch_ahead(const uint8_t *bytes, ptrdiff_t ahead) {
-    __builtin_prefetch((const void *)((uintptr_t)bytes + (uintptr_t)ahead));
+/* Asks for the same bytes of a later block. An address past the end does no harm. */
+INLINE void prefetch_slice(const Yardstick *yardstick, size_t first, const uint8_t *codes,
+                           ptrdiff_t ahead) {
+    uintptr_t later = (uintptr_t)codes + (uintptr_t)ahead;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < SLICE; at++)
+        __builtin_prefetch((const void *)(later + yardstick->offsets[first + at]));
 }
 
-/* Unrelated codes differ in half their bits, so a block is seldom past the limit any sooner. */
-INLINE bool may_be_past(size_t bytes, uint16_t limit) { return 4 * bytes > limit; }
+/* Whether distances may be summed in 8 bits that stop at 255. */
+INLINE bool counts_suffice(const Yardstick *yardstick, uint16_t limit) {
+    return yardstick->uniform && limit < UINT8_MAX;
+}
 
 /* Defines a `next_close` from a function that gives one block's lanes within the limit. */
 #define DEFINE_NEXT_CLOSE(name, target, close_lanes)                                               \
@@ -106,7 +115,7 @@ INLINE bool may_be_past(size_t bytes, uint16_t limit) { return 4 * bytes > limit
         const Cursor run = *cursor;                                                                \
         for (size_t block = run.block; block < run.end; block++) {                                 \
             uint64_t lanes = allowed_lanes(&run, block);                                           \
-            const uint8_t *codes = run.blocks + block * run.block_bytes;                           \
+            const uint8_t *codes = run.blocks + block_offset(block, run.code_bytes);               \
             ptrdiff_t ahead = bytes_ahead(&run, block);                                            \
             if (lanes && (lanes &= close_lanes(&own, codes, ahead, limit, distances))) {           \
                 cursor->block = block;                                                             \

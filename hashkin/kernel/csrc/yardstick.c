@@ -8,10 +8,11 @@ typedef uint8_t Table __attribute__((vector_size(16)));
 static const Table NIBBLES = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 Yardstick new_yardstick(Arena *arena, size_t code_bytes) {
+    size_t padded = padded_bytes(code_bytes);
     return (Yardstick){
-        .offsets = TAKE(arena, uint32_t, code_bytes),
-        .nibbles = TAKE(arena, Nibbles, code_bytes),
-        .repeated = TAKE(arena, uint32_t, code_bytes),
+        .offsets = TAKE(arena, uint32_t, padded),
+        .nibbles = TAKE(arena, Nibbles, padded),
+        .repeated = TAKE(arena, uint32_t, padded),
     };
 }
 
@@ -33,7 +34,7 @@ static void fill_table(uint8_t *table, uint8_t nibble, const uint8_t levels[4]) 
 
 static void add_byte(Yardstick *yardstick, size_t position, uint8_t byte, const uint8_t levels[8]) {
     size_t at = yardstick->used++;
-    yardstick->offsets[at] = (uint32_t)(position * BLOCK);
+    yardstick->offsets[at] = (uint32_t)row_offset(position);
     yardstick->repeated[at] = byte * 0x01010101u;
     fill_table(yardstick->nibbles[at].high, byte >> 4, levels);
     fill_table(yardstick->nibbles[at].low, byte & 15, levels + 4);
@@ -43,7 +44,8 @@ void weigh_alike(Yardstick *yardstick, const uint8_t *code, size_t code_bytes) {
     static const uint8_t ones[8] = {1, 1, 1, 1, 1, 1, 1, 1};
     yardstick->used = 0;
     yardstick->uniform = true;
-    for (size_t at = 0; at < code_bytes; at++) add_byte(yardstick, at, code[at], ones);
+    for (size_t at = 0; at < padded_bytes(code_bytes); at++)
+        add_byte(yardstick, at, at < code_bytes ? code[at] : 0, ones);
 }
 
 static inline float usable(float weight) { return fabsf(weight) <= FLT_MAX ? fabsf(weight) : 0; }
@@ -64,5 +66,7 @@ float weigh_by(Yardstick *yardstick, const uint8_t *code, const float *weights, 
         memcpy(&eight, levels + 8 * at, sizeof eight);
         if (eight) add_byte(yardstick, at, code[at], levels + 8 * at);
     }
+    static const uint8_t nothing[8];
+    while (yardstick->used % SLICE) add_byte(yardstick, 0, 0, nothing);
     return step;
 }
