@@ -38,7 +38,8 @@ def megabytes_in(folder: Path, pattern: str) -> str:
     return f"{sum(file.stat().st_size for file in folder.rglob(pattern)) / 1e6:,.0f} MB"
 
 
-def seconds_until_ready(server: Server) -> float:
+def seconds_to_restart(server: Server) -> float:
+    server.stop()
     started = time.perf_counter()
     server.start()
     return time.perf_counter() - started
@@ -52,8 +53,7 @@ def costs_at(prepared: Prepared, items: int, data: Path) -> dict[str, str]:
         "Index files": megabytes_in(data, "*.index"),
     }
     with hashkin_server(data) as server:
-        server.stop()
-        ready = seconds_until_ready(server)
+        ready = statistics.median(seconds_to_restart(server) for _ in range(ROUNDS))
         drive(f"{server.url}/query", list(map(Hashkin.query_body, prepared.queries)), SECONDS)
         workers = [own for own in server.family()[1:] if "worker" not in own.cmdline()]
         private = max(sum(part.anonymous for part in own.memory_maps()) for own in workers)
