@@ -13,6 +13,7 @@ from hashkin.progress import Progress, silent
 from hashkin.recipes import Settings, checked_settings
 
 from .data import TrainingSet, checked_matrix
+from .outliers import without_outliers
 
 
 class Method(ABC):
@@ -61,7 +62,8 @@ class Method(ABC):
         `labels` holds a label or a list of them for each item, with -1 for an unlabelled one;
         or it is an (n, categories) NumPy matrix of 0 and 1.
         """
-        self.model_ = self.learn(TrainingSet.from_arrays(vectors, labels, self.metric), silent)
+        data = TrainingSet.from_arrays(vectors, labels, self.metric)
+        self.model_ = self.learn(without_outliers(data), silent)
         return self
 
     def encode(self, vectors: ArrayLike) -> Bytes:

@@ -59,6 +59,13 @@ class TrainingSet:
         flat = [label for own in per_item for label in own]
         return TrainingSet.of(metric, Vectors(matrix), keys, positions, flat)
 
+    def keeping_items(self, positions: Integers) -> "TrainingSet":
+        """Only the items at these ascending positions, with their labels."""
+        rows = np.flatnonzero(np.isin(self.labelled, positions))
+        fewer = replace(self, vectors=subset(self.vectors, positions), keys=self.keys[positions])
+        places = positions.searchsorted(self.labelled[rows])
+        return fewer.with_labels(places, self.memberships[rows])
+
     def keeping_labels(self, rows: Integers) -> "TrainingSet":
         """The same items, labelled only at these ascending rows of `labelled`."""
         return self.with_labels(self.labelled[rows], self.memberships[rows])
@@ -82,6 +89,11 @@ class TrainingSet:
         known = columns[own_columns] >= 0
         places = (self.labelled[rows[known]], columns[own_columns[known]])
         return csr_array((known[known], places), shape=(len(self.vectors), len(categories)))
+
+
+def subset(vectors: Vectors, positions: Integers) -> Vectors:
+    """The vectors at these positions, without a copy."""
+    return replace(vectors, rows=positions if vectors.rows is None else vectors.rows[positions])
 
 
 def checked_matrix(vectors: ArrayLike, metric: Metric) -> Floats:

@@ -9,8 +9,8 @@ from hashkin.errors import TrainingError
 from hashkin.model.familiarity import Familiarity
 
 from .clusters import cluster_centres, nearest_centres
-from .data import TrainingSet
-from .pca import principal_axes, sample_positions, subset
+from .data import TrainingSet, subset
+from .pca import principal_axes, sample_positions
 
 _AXES = 128
 _PATCHES = 32

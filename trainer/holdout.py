@@ -13,9 +13,9 @@ from hashkin.model import Model
 from hashkin.progress import Progress, silent
 
 from .base import Method
-from .data import TrainingSet
+from .data import TrainingSet, subset
 from .labels import sample_by_class, share_a_label
-from .pca import sample_positions, subset
+from .pca import sample_positions
 from .pipeline import encode_locally, train
 
 Scores: TypeAlias = NDArray[np.float64]
@@ -51,13 +51,8 @@ class Holdout:
         shown = rest[sample_by_class(data.memberships[rest], _MAX_SHOWN, rng)]
         others = sample_positions(len(data.keys), _MAX_UNLABELLED, rng)
         items = np.union1d(others, data.labelled[np.r_[held, shown]])
-        sample = replace(data, vectors=subset(data.vectors, items), keys=data.keys[items])
-        places = items.searchsorted(data.labelled)
-        return Holdout(
-            sample.with_labels(places[shown], data.memberships[shown]),
-            places[held],
-            data.memberships[held],
-        )
+        sample = data.keeping_labels(shown).keeping_items(items)
+        return Holdout(sample, items.searchsorted(data.labelled[held]), data.memberships[held])
 
     @property
     def queries(self) -> Integers:

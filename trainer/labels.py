@@ -6,8 +6,7 @@ from scipy.sparse import csr_array
 from hashkin.arrays import Flags, Floats, Integers
 from hashkin.errors import TrainingError
 
-from .data import TrainingSet
-from .pca import subset
+from .data import TrainingSet, subset
 
 # A pass over all pairs holds a few (items, items) float32 matrices: 16 MB each at this size.
 MAX_PAIRED_ITEMS = 2000

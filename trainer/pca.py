@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hashkin.arrays import Floats, Integers
+from hashkin.arrays import Floats, Integers, Metric
 from hashkin.errors import TrainingError
 from hashkin.index.vectors import Vectors
 from hashkin.model import Affine, Normalise, Step
 from hashkin.model.steps import run
 
-from .data import TrainingSet
+from .data import TrainingSet, subset
 from .numerics import oriented
 
 # Past this many numbers, a random sample of the items gives the same axes.
@@ -66,7 +66,7 @@ class Centred:
     def of(data: TrainingSet, rng: np.random.Generator) -> "Centred":
         if len(data.vectors) < 2:
             raise TrainingError(f"training needs at least 2 items, and has {len(data.vectors)}")
-        steps = (Normalise(),) if data.metric == "cosine" else ()
+        steps = scaling_for(data.metric)
         count = _NUMBERS_READ // data.vectors.dimensions
         vectors = subset(data.vectors, sample_positions(len(data.vectors), count, rng))
         total = np.zeros(vectors.dimensions)
@@ -102,14 +102,13 @@ def principal_axes(data: TrainingSet, count: int, rng: np.random.Generator) -> A
     return Axes(centred.steps, step, (variances[kept] / total).astype(np.float32))
 
 
+def scaling_for(metric: Metric) -> tuple[Step, ...]:
+    return (Normalise(),) if metric == "cosine" else ()
+
+
 def sample_positions(items: int, count: int, rng: np.random.Generator) -> Integers:
     """At most `count` ascending positions among `items`."""
     return np.arange(items) if items <= count else np.sort(rng.choice(items, count, replace=False))
-
-
-def subset(vectors: Vectors, positions: Integers) -> Vectors:
-    """The vectors at these positions, without a copy."""
-    return replace(vectors, rows=positions if vectors.rows is None else vectors.rows[positions])
 
 
 def _covariance(centred: Centred) -> NDArray[np.float64]:

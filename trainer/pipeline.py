@@ -12,6 +12,7 @@ from hashkin.progress import Progress, silent, within
 from .base import Method
 from .data import TrainingSet
 from .familiarity import fit_familiarity
+from .outliers import without_outliers
 
 Encoder: TypeAlias = Callable[[Model, Vectors, Progress], Encoding]
 
@@ -49,7 +50,8 @@ def train(
     Without `calibrated` the index has no partitions and the default numbers of candidates,
     which is all that a full ranking or a trial on held-out labels needs.
     """
-    model = method.learn(data, within(progress, 0, 0.6))
+    usual = without_outliers(data)
+    model = method.learn(usual, within(progress, 0, 0.6))
     encoding = encode(model, data.vectors, within(progress, 0.6, 0.85))
     model = method.refine(model, data, encoding)
     progress("indexing", 0.85)
@@ -60,7 +62,7 @@ def train(
     if calibrated:
         progress("calibrating", 0.9)
         model = calibrate(index, method.seed)
-        model = replace(model, familiarity=fit_familiarity(data, method.seed))
+        model = replace(model, familiarity=fit_familiarity(usual, method.seed))
         index = index.tuned(model)
     progress("indexing", 1)
     return Trained(model, encoding, index)

@@ -63,6 +63,12 @@ def test_a_tenth_of_the_labels_wrong():
     assert gain(NOISY, DIGITS, only(given, range(400))) > 0.02
 
 
+def test_a_few_wild_vectors():
+    vectors = NOISY.copy()
+    vectors[[10, 500, 900], [0, 30, 60]] = 1e9, -9999, 1e5
+    assert gain(vectors, DIGITS, only(DIGITS, range(300))) > 0.03
+
+
 def test_a_thousand_classes():
     vectors, kinds = clusters(6000 + QUERIES, dimensions=32, classes=1000, spread=0.9)
     assert gain(vectors, kinds, only(kinds, range(3000)), k=5) > -0.01

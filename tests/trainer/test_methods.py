@@ -119,6 +119,15 @@ def test_the_features_origin_and_unit_do_not_matter(variant, scale, shift):
 
 
 @every_method
+def test_a_wild_vector_changes_no_code(variant):
+    vectors, kinds = noisy_classes(200)
+    given = first(60, kinds)
+    spoilt = np.vstack([vectors, np.full(16, -9999)]), np.append(given, 0)
+    before, after = (method(variant).fit(*each) for each in ((vectors, given), spoilt))
+    assert np.array_equal(after.encode(vectors), before.encode(vectors))
+
+
+@every_method
 def test_under_cosine_length_does_not_matter(variant):
     vectors, kinds = clusters(60)
     fitted = method(variant, metric="cosine").fit(vectors, first(20, kinds))

@@ -14,6 +14,7 @@ from hashkin.model.steps import run
 
 from ..data import TrainingSet
 from ..labels import MAX_PAIRED_ITEMS, checked_sample
+from ..outliers import without_outliers
 from ..pca import principal_axes
 from .scoring import Ranker
 
@@ -25,7 +26,7 @@ _SHARPNESSES = 2 ** np.arange(0, 7, 0.5)
 
 def classifier_ranker(data: TrainingSet, seed: int) -> Ranker:
     """Rank by the chance that query and item share a category; given labels count as certain."""
-    steps, categories = _fitted_classifier(data, np.random.default_rng(seed))
+    steps, categories = _fitted_classifier(without_outliers(data), np.random.default_rng(seed))
     profiles = np.concatenate([run(steps, batch) for batch in data.vectors.batches()])
     given = data.labels_among(categories)[data.labelled].toarray()
     profiles[data.labelled] = given / np.maximum(given.sum(axis=1, keepdims=True), 1)

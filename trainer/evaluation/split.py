@@ -8,9 +8,8 @@ from scipy.sparse import csr_array
 from hashkin.arrays import Flags, Floats, Integers
 from hashkin.errors import InvalidInputError
 
-from ..data import TrainingSet
+from ..data import TrainingSet, subset
 from ..labels import share_a_label
-from ..pca import subset
 
 USUAL_COUNT = 1000
 _UNSEEN_SHARE = 0.3
