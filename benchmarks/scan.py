@@ -17,6 +17,7 @@ from benchmarks.reporting import publish
 from benchmarks.timing import milliseconds, seconds_each, using_cores
 from hashkin.arrays import Bytes
 from hashkin.index import Index, Vectors, partition
+from hashkin.index.partitions import usual_radius
 from hashkin.kernel.parallel import core_count
 from hashkin.model import Affine, Encoding, Model, Partitions, Table
 
@@ -96,9 +97,11 @@ def our_partitions(codes: Bytes, queries: Bytes):
     """The search at the fewest probes that do, a description of it, and each query's bound."""
     index = index_of(codes, centres := partition(codes, seed=0))
     farthest = distances(index, queries, exhaustive=True)[:, -1:]
+    radius = usual_radius(codes[::1000], centres)
 
     def probing(probes: int) -> Index:
-        return index.tuned(replace(index.model, partitions=Partitions(centres, {"hash": probes})))
+        partitions = Partitions(centres, {"hash": probes}, radius)
+        return index.tuned(replace(index.model, partitions=partitions))
 
     probes, recall = fewest_probes(lambda count: distances(probing(count), queries), farthest)
     tuned = probing(probes)

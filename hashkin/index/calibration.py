@@ -8,9 +8,10 @@ import numpy as np
 from hashkin.arrays import Floats, Integers, Mode
 from hashkin.errors import ConflictError
 from hashkin.index.index import Index
+from hashkin.index.partitions import usual_radius
 from hashkin.index.terms import Search
 from hashkin.index.truth import nearest_keys
-from hashkin.model import Model, Partitions
+from hashkin.model import Model
 
 _K = 10
 _QUERIES = 500
@@ -45,9 +46,11 @@ def calibrate(index: Index, seed: int) -> Model:
         return model
     # Without a ranking, mode `semantic` goes through mode `hash`.
     modes: list[Mode] = ["hash", "similar", "semantic"] if model.ranking else ["hash", "similar"]
-    centres = model.partitions.centres
-    probes = {str(mode): probes_needed(index.tuned(model), queries, mode) for mode in modes}
-    return replace(model, partitions=Partitions(centres, probes))
+    radius = usual_radius(model.encode(queries).codes, model.partitions.centres)
+    partitions = replace(model.partitions, radius=radius)
+    index = index.tuned(replace(model, partitions=partitions))
+    probes = {str(mode): probes_needed(index, queries, mode) for mode in modes}
+    return replace(model, partitions=replace(partitions, probes=probes))
 
 
 def probes_needed(index: Index, queries: Floats, mode: Mode) -> int:
@@ -55,17 +58,18 @@ def probes_needed(index: Index, queries: Floats, mode: Mode) -> int:
     model = index.model
     if model is None or model.partitions is None:
         return 1
-    centres, count = model.partitions.centres, index.default_candidates()[mode]
+    partitions, count = model.partitions, index.default_candidates()[mode]
     full_scan = index.first_stage(queries, mode, count, exhaustive=True)
     farthest = np.array([hits.distances[-1:] for hits in full_scan])
     del full_scan
 
     def suffice(probes: int) -> bool:
-        trial = index.tuned(replace(model, partitions=Partitions(centres, {mode: probes})))
+        trial = index.tuned(replace(model, partitions=replace(partitions, probes={mode: probes})))
         found = np.array([hits.distances for hits in trial.first_stage(queries, mode, count)])
         return bool((found <= farthest).mean() >= _CANDIDATE_RECALL)
 
-    ladder: list[int] = np.unique(np.geomspace(1, len(centres), 64).round().astype(int)).tolist()
+    rungs = np.geomspace(1, len(partitions.centres), 64)
+    ladder: list[int] = np.unique(rungs.round().astype(int)).tolist()
     return ladder[bisect.bisect_left(ladder, True, hi=len(ladder) - 1, key=suffice)]
 
 

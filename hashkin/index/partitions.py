@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from hashkin.arrays import Bytes
+from hashkin.arrays import Bytes, Integers
 from hashkin.index.blocks import to_blocks
 from hashkin.kernel import NUMPY, kernel_name, native
 from hashkin.kernel.parallel import in_parts
@@ -15,6 +15,7 @@ MIN_ITEMS = 100_000
 _MAX_PARTITIONS = 65_535
 _SAMPLE_A_CENTRE = 96
 _ROUNDS = 10
+_SHARE_WITHIN_RADIUS = 0.9
 _CODES_A_THREAD = 2048
 _FLOATS_AT_ONCE = 1 << 21
 
@@ -49,6 +50,18 @@ def nearest_centres(codes: Bytes, centres: Bytes, blocks: Bytes) -> NDArray[np.u
 
     in_parts(assign, count, _CODES_A_THREAD, max(count, _CODES_A_THREAD))
     return nearest
+
+
+def usual_radius(codes: Bytes, centres: Bytes) -> int:
+    """How near to a centre most of these codes lie, and at least a sixteenth of their bits."""
+    nearest = centres[nearest_centres(codes, centres, to_blocks(centres))]
+    radius = np.quantile(hamming(codes, nearest), _SHARE_WITHIN_RADIUS)
+    return math.ceil(max(radius, codes.shape[1] / 2))
+
+
+def hamming(codes: Bytes, others: Bytes) -> Integers:
+    distances: Integers = np.bitwise_count(codes ^ others).sum(axis=-1, dtype=np.int64)
+    return distances
 
 
 def _nearest_in_numpy(codes: Bytes, centres: Bytes) -> NDArray[np.uint16]:

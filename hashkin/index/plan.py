@@ -40,11 +40,21 @@ class Plan(NamedTuple):
     """Scan at least this many of the nearest partitions. Zero scans all."""
     matches: int = 0
     """Go on until the partitions scanned hold this many items of the scope."""
+    radius: int = 0
+    """Scan more for a query that is farther than this from every centre. Zero never does."""
     neighbours: int = 0
     """Score anew by the category weights of this many candidates: BDCHR's Eqs. 18 and 19."""
     rescored: int = 0
     """Score this many by true distance, blended with agreement under Aim.RANKING."""
     results: int = 0
+
+    def probes_at(self, distance: int) -> int:
+        """Items that are far from every centre scatter over many, however near to each other."""
+        if not self.radius or distance <= self.radius:
+            return self.probes
+        ratio = distance / self.radius
+        square = ratio * ratio
+        return int(self.probes * (square * square))
 
 
 class _Census(NamedTuple):
@@ -136,7 +146,8 @@ def _first_stage(
     aim = {"semantic": Aim.RANKING, "similar": Aim.LIKENESS, "hash": Aim.CODE}[mode]
     candidates = min(count, census.available)
     probes, matches = (0, 0) if exhaustive else _reach(model, mode, candidates, census)
-    return Plan(aim, candidates, probes, matches, neighbours, results=results)
+    radius = model.partitions.radius if model.partitions else 0
+    return Plan(aim, candidates, probes, matches, radius, neighbours, results=results)
 
 
 def _neighbours(model: Model) -> int:

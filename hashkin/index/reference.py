@@ -44,8 +44,7 @@ class Reference:
         if plan.aim == Aim.GIVEN_CODE:
             signs = np.unpackbits(queries, axis=1, count=model.bits) - np.float32(0.5)
         elif plan.aim == Aim.RANKING and model.ranking:
-            signs, pulls = model.aim(queries, model.ranking)
-            weights = np.abs(signs)
+            signs, weights, pulls = model.aim(queries, model.ranking)
         else:
             signs, _ = model.project(queries)
             weights = np.abs(signs) * self._coder.likeness if plan.aim == Aim.LIKENESS else None

@@ -7,6 +7,7 @@ from hashkin.arrays import Bytes, Floats, Integers, Metric
 from hashkin.index.bits import slots_in
 from hashkin.index.blocks import from_blocks
 from hashkin.index.contents import Contents
+from hashkin.index.partitions import hamming
 from hashkin.index.plan import Plan
 from hashkin.index.scope import Scope
 from hashkin.model import Normalise
@@ -45,8 +46,9 @@ class Scanner:
         partitions = self.contents.column("partitions", matching)
         for query, projection in enumerate(projections):
             levels, step = _levels(None if weights is None else weights[query], len(projection))
-            tables = _byte_tables(np.packbits(projection >= 0), levels)
-            pool = matching[self._probed(tables, scope, plan)[partitions]]
+            code = np.packbits(projection >= 0)
+            tables = _byte_tables(code, levels)
+            pool = matching[self._probed(code, tables, scope, plan)[partitions]]
             if excluded is not None:
                 pool = pool[pool != excluded[query]]
             scores = _look_up(tables, self._codes(pool)).astype(np.float32)
@@ -123,13 +125,18 @@ class Scanner:
         order = np.lexsort((self.contents.column("keys", slots), scores))[:count]
         return slots[order], scores[order]
 
-    def _probed(self, tables: NDArray[np.float64], scope: Scope, plan: Plan) -> NDArray[np.bool_]:
+    def _probed(
+        self, code: Bytes, tables: NDArray[np.float64], scope: Scope, plan: Plan
+    ) -> NDArray[np.bool_]:
         probed = np.ones(len(scope.sizes), bool)
         if plan.probes:
             centres = from_blocks(self.centres, np.arange(len(probed)), self.contents.code_bytes)
-            order = _look_up(tables, centres).argsort(kind="stable")
+            plain, weighted = hamming(centres, code), _look_up(tables, centres)
+            # An item with the query's code is stored there, whatever the weights make of it.
+            weighted[plain.argmin()] = 0
+            order = weighted.argsort(kind="stable")
             enough = int(scope.sizes[order].cumsum().searchsorted(plan.matches)) + 1
-            probed[order[max(plan.probes, enough) :]] = False
+            probed[order[max(plan.probes_at(int(plain.min())), enough) :]] = False
         return probed
 
     def _codes(self, slots: Integers) -> Bytes:

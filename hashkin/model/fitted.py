@@ -32,6 +32,8 @@ class Partitions:
     """(partitions, bytes) packed codes."""
     probes: dict[str, int]
     """By mode, how many partitions a query scans."""
+    radius: int = 0
+    """In bits, how near to a centre most items lie. Zero if it was not measured."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,11 +86,11 @@ class Model:
         projections, probabilities, _ = self._read(vectors)
         return projections, probabilities
 
-    def aim(self, queries: Floats, ranking: Ranking) -> tuple[Floats, Floats]:
-        """What mode `semantic` needs of (n, d) queries: their signed bit weights and pulls."""
+    def aim(self, queries: Floats, ranking: Ranking) -> tuple[Floats, Floats, Floats]:
+        """What mode `semantic` needs of (n, d) queries: projections, bit weights and pulls."""
         projections, probabilities, novelty = self._read(queries)
         pulls = ranking.pulls(probabilities, novelty)
-        return ranking.bit_weights(projections, pulls), pulls
+        return projections, np.abs(ranking.bit_weights(projections, pulls)), pulls
 
     def encode(self, vectors: Floats) -> Encoding:
         """Codes and predictions for (n, d) vectors. A projection of zero gives a set bit."""

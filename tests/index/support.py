@@ -70,9 +70,9 @@ def random_model(dimensions=12, tables=(13, 13, 24), metric="l2", **fields):
     return replace(model, **fields)
 
 
-def partitioned(model, vectors, count=24, probes=3):
+def partitioned(model, vectors, count=24, probes=3, radius=0):
     centres = cluster(model.encode(vectors).codes, count, seed=0)
-    return replace(model, partitions=Partitions(centres, dict.fromkeys(MODES[:3], probes)))
+    return replace(model, partitions=Partitions(centres, dict.fromkeys(MODES[:3], probes), radius))
 
 
 @dataclass

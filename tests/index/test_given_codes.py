@@ -26,10 +26,11 @@ def test_nearest_codes_are_those_of_a_plain_count(kernel, bits, sorted_by_partit
             assert ([hits.distances for hits in found] == np.sort(counts)[:, :k]).all()
 
 
+@pytest.mark.parametrize("radius", [0, 1, 12])
 @pytest.mark.parametrize("probes", [1, 9, 80])
-def test_every_kernel_probes_the_same_of_many_partitions(probes):
+def test_every_kernel_probes_the_same_of_many_partitions(probes, radius):
     items = Items.random(np.arange(4000))
-    model = partitioned(random_model(tables=(64, 64)), items.vectors, count=700, probes=probes)
+    model = partitioned(random_model(tables=(64, 64)), items.vectors, 700, probes, radius)
     assert len(model.partitions.centres) > 600
     queries, answers = model.encode(items.vectors[:30]).codes, []
     for kernel in KERNELS:

@@ -7,6 +7,7 @@ from hashkin.index import Search
 from hashkin.index.calibration import calibrate
 from hashkin.index.suggestions import suggest
 from tests.index.support import (
+    KERNELS,
     MODES,
     Items,
     clustered,
@@ -14,6 +15,7 @@ from tests.index.support import (
     partitioned,
     random_model,
     true_distances,
+    using,
 )
 from tests.samples import clusters
 
@@ -89,6 +91,30 @@ def test_calibration_reaches_its_recalls_on_new_queries(many):
         every = index.first_stage(queries, mode, count, exhaustive=True)
         assert recall(index.first_stage(queries, mode, count), every) >= 0.985
         assert index.model.partitions.probes[mode] < 50
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("mode", ["semantic", "similar"])
+def test_a_stored_vector_finds_itself_however_few_partitions_are_scanned(many, mode, kernel):
+    model = partitioned(random_model(tables=(13, 13, 64)), many.vectors, probes=1)
+    with using(kernel):
+        found = many.index(model).search(many.vectors[:200], Search(1, mode))
+    assert [hits.keys[0] for hits in found] == list(range(200))
+
+
+def test_items_unlike_any_seen_in_training_are_still_found_by_their_neighbours():
+    random = np.random.default_rng(0)
+    known, unknown = (
+        (random.normal(size=(4000, 6)) @ np.eye(6, 40, shift)).astype(np.float32)
+        for shift in (0, 20)
+    )
+    model = partitioned(random_model(40, (13, 13, 200)), known, count=200)
+    model = calibrate(Items(np.arange(4000), known, np.zeros((4000, 4))).index(model), seed=0)
+    vectors, queries = np.vstack([known, unknown[100:]]), unknown[:100]
+    index = Items(np.arange(7900), vectors, np.zeros((7900, 4))).index(model)
+    found, exact = (index.search(queries, Search(10, mode)) for mode in ("similar", "exact"))
+    pairs = zip(found, exact, strict=True)
+    assert np.mean([np.isin(own.keys, best.keys) for own, best in pairs]) > 0.95
 
 
 def test_suggestions_are_unlabelled_and_go_where_labels_are_missing():

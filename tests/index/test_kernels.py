@@ -105,7 +105,7 @@ def test_leaving_blocks_early_loses_no_code(bits, in_partitions):
 
 def changed_index(model, metric):
     items = Items.random(np.arange(0, 6000, 2))
-    model = partitioned(replace(model, metric=metric), items.vectors)
+    model = partitioned(replace(model, metric=metric), items.vectors, radius=5)
     written = Items.random(np.arange(5701, 6100, 3), seed=1)
     return items.index(model).changed(written.changes(model, removed=np.arange(0, 600, 4)))
 

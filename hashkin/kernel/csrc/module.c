@@ -81,9 +81,9 @@ static void bind_plan(Loans *loans, PyObject *fields, Search *search) {
     int aim = 0;
     loans->failed =
         loans->failed ||
-        !PyArg_ParseTuple(fields, "iO&O&O&O&O&O&", &aim, to_size, &plan->candidates, to_size,
-                          &plan->probes, to_size, &plan->matches, to_size, &plan->neighbours,
-                          to_size, &plan->rescored, to_size, &plan->results);
+        !PyArg_ParseTuple(fields, "iO&O&O&O&O&O&O&", &aim, to_size, &plan->candidates, to_size,
+                          &plan->probes, to_size, &plan->matches, to_size, &plan->radius, to_size,
+                          &plan->neighbours, to_size, &plan->rescored, to_size, &plan->results);
     plan->aim = (Aim)aim;
     bool possible = aim >= 0 && aim < AIMS && (aim == BY_VECTORS || contents->network) &&
                     (aim != BY_RANKING || contents->bit_scales) &&

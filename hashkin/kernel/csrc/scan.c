@@ -108,6 +108,7 @@ static Stretch stored_in_scope(const Search *search) {
 Prober new_prober(Arena *arena, const Contents *contents) {
     size_t count = contents->partition_count;
     return (Prober){
+        .plain = new_yardstick(arena, contents->code_bytes),
         .distances = TAKE(arena, uint16_t, blocks_for(count) * BLOCK),
         .least = TAKE(arena, uint32_t, count),
         .nearest = TAKE(arena, Ranked, 2 * count + 1),
@@ -119,13 +120,37 @@ static Cursor over_centres(const uint8_t *centres, size_t count, size_t code_byt
     return (Cursor){.blocks = centres, .code_bytes = code_bytes, .end = blocks_for(count)};
 }
 
-static void measure_centres(const Search *search, const Seeker *seeker, uint16_t *distances) {
+static void measure_centres(const Search *search, const Yardstick *yardstick, uint16_t *distances) {
     const Contents *contents = search->contents;
     Cursor cursor =
         over_centres(contents->centres, contents->partition_count, contents->code_bytes);
     for (; cursor.block < cursor.end; cursor.block++)
-        search->variant->next_close(&seeker->yardstick, &cursor, MAX_DISTANCE,
+        search->variant->next_close(yardstick, &cursor, MAX_DISTANCE,
                                     distances + cursor.block * BLOCK);
+}
+
+/* Measures the centres, and returns the plain distance to the nearest. An item with the query's
+   code would be stored there, so it comes first, whatever the query's weights make of it. */
+static uint16_t survey(const Search *search, const Seeker *seeker, Prober *prober) {
+    const Contents *contents = search->contents;
+    const Yardstick *own = &seeker->yardstick;
+    uint16_t *distances = prober->distances, least = MAX_DISTANCE;
+    if (!own->uniform) weigh_alike(&prober->plain, seeker->code, contents->code_bytes);
+    measure_centres(search, own->uniform ? own : &prober->plain, distances);
+    for (size_t at = 0; at < contents->partition_count; at++) least = MIN(least, distances[at]);
+    if (own->uniform) return least;
+    size_t home = 0;
+    while (distances[home] != least) home++;
+    measure_centres(search, own, distances);
+    distances[home] = 0;
+    return least;
+}
+
+/* Plan.probes_at. */
+static size_t probes_at(const Plan *plan, uint16_t distance) {
+    if (!plan->radius || distance <= plan->radius) return plan->probes;
+    double ratio = (double)distance / (double)plan->radius, square = ratio * ratio;
+    return (size_t)MIN((double)plan->probes * (square * square), UINT16_MAX);
 }
 
 /* At least the `wanted` nearest partitions, in order, each in a `slot`.
@@ -150,10 +175,9 @@ static const Ranked *nearest_partitions(const Search *search, Prober *prober, si
 }
 
 /* The nearest partitions: `*probes` of them, or as many more as it takes to hold `matches`. */
-static const Ranked *choose_partitions(const Search *search, const Seeker *seeker, Prober *prober,
-                                       size_t matches, size_t *probes) {
+static const Ranked *choose_partitions(const Search *search, Prober *prober, size_t matches,
+                                       size_t *probes) {
     size_t total = search->contents->partition_count;
-    measure_centres(search, seeker, prober->distances);
     for (size_t wanted = MIN(*probes, total);; wanted = MIN(4 * wanted, total)) {
         const Ranked *nearest = nearest_partitions(search, prober, wanted);
         size_t count = 0, held = 0;
@@ -180,8 +204,8 @@ static void scan_partitions(const Search *search, Seeker *seeker, const Ranked *
 }
 
 static void scan_probed(const Search *search, Seeker *seeker, Prober *prober) {
-    size_t probes = search->plan.probes;
-    const Ranked *chosen = choose_partitions(search, seeker, prober, search->plan.matches, &probes);
+    size_t probes = probes_at(&search->plan, survey(search, seeker, prober));
+    const Ranked *chosen = choose_partitions(search, prober, search->plan.matches, &probes);
     memset(prober->probed, 0, search->contents->partition_count);
     for (size_t at = 0; at < probes; at++) prober->probed[chosen[at].slot] = 1;
     Stretch stored = stored_in_scope(search), recent = all_of(&search->contents->tail);
@@ -197,7 +221,8 @@ static void scan_probed(const Search *search, Seeker *seeker, Prober *prober) {
 static void seed_limit(const Search *search, Seeker *seeker, Prober *prober) {
     Pool *pool = &seeker->pool;
     size_t probes = SEEDING_PROBES;
-    const Ranked *chosen = choose_partitions(search, seeker, prober, pool->full, &probes);
+    measure_centres(search, &seeker->yardstick, prober->distances);
+    const Ranked *chosen = choose_partitions(search, prober, pool->full, &probes);
     scan_partitions(search, seeker, chosen, probes);
     cut_pool(pool, pool->wanted);
     pool->count = 0;

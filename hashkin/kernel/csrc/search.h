@@ -8,7 +8,7 @@
 typedef enum { BY_VECTORS, BY_GIVEN_CODE, BY_CODE, BY_LIKENESS, BY_RANKING, AIMS } Aim;
 typedef struct {
     Aim aim;
-    size_t candidates, probes, matches, neighbours, rescored, results;
+    size_t candidates, probes, matches, radius, neighbours, rescored, results;
 } Plan;
 
 typedef struct {
@@ -37,6 +37,7 @@ typedef struct {
 
 /* Room for choosing a query's partitions. */
 typedef struct {
+    Yardstick plain;
     uint16_t *distances;
     uint32_t *least;
     Ranked *nearest;
