@@ -90,7 +90,7 @@ class Model:
         """What mode `semantic` needs of (n, d) queries: projections, bit weights and pulls."""
         projections, probabilities, novelty = self._read(queries)
         pulls = ranking.pulls(probabilities, novelty)
-        return projections, np.abs(ranking.bit_weights(projections, pulls)), pulls
+        return projections, ranking.bit_weights(projections, pulls), pulls
 
     def encode(self, vectors: Floats) -> Encoding:
         """Codes and predictions for (n, d) vectors. A projection of zero gives a set bit."""

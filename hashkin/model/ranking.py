@@ -32,12 +32,12 @@ class Ranking:
         return pulls
 
     def bit_weights(self, projections: Floats, pulls: Floats) -> Floats:
-        """(queries, bits), signed: the sign is the bit wanted, the size what the other costs.
+        """(queries, bits): what it costs an item to differ from the query in each bit.
 
         No weight opposes the query's own bit, so that a near-duplicate is always a candidate.
         """
         weights = projections * self.bit_scales + pulls @ self.bit_readings
-        return np.where((weights >= 0) == (projections >= 0), weights, np.float32(0))
+        return np.where((weights >= 0) == (projections >= 0), np.abs(weights), np.float32(0))
 
     def blend(self, distances: Floats, agreement: Floats) -> Floats:
         """Final scores, each independent of the other candidates."""
