@@ -80,6 +80,7 @@ def test_a_waiting_job_does_not_stop_the_clearing(open_engine):
 
 
 def test_it_is_not_ready_if_the_database_went_away_while_loading(open_engine, monkeypatch):
+    pytest.importorskip("psycopg", reason="needs the postgres extra")
     engine = open_engine()
     write(engine, 10)
     gone = open_engine(database_url=f"postgresql://hashkin@127.0.0.1:{free_port()}/none")
