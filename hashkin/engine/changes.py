@@ -28,7 +28,9 @@ def changes_since(
     """Everything written or deleted after `counter`, a bounded part at a time."""
     for stretch in history.stretches(collection, counter):
         rows = history.written(connection, collection.id, version, stretch)
-        removed = history.removed(connection, collection.id, stretch)
+        # A value of the counter is stamped on one row or tombstone at most.
+        only_written = len(rows) == len(stretch)
+        removed = [] if only_written else history.removed(connection, collection.id, stretch)
         if not rows and not removed:
             continue
         vectors = np.frombuffer(b"".join([row.vector for row in rows]), "<f4")

@@ -20,6 +20,7 @@ from hashkin.errors import (
     import_extra,
 )
 from hashkin.settings import Settings
+from hashkin.store import postgresql
 from hashkin.store.sql import Statement
 from hashkin.store.upgrade import upgrade
 
@@ -35,14 +36,6 @@ _SQLITE_PRAGMAS = (
     "cache_size = -8192",
     f"journal_size_limit = {64 << 20}",
 )
-_POSTGRESQL_DEFAULTS = {
-    "connect_timeout": "3",
-    "tcp_user_timeout": "4000",
-    "keepalives_idle": "2",
-    "keepalives_interval": "1",
-    "application_name": "hashkin",
-    "client_encoding": "UTF8",
-}
 
 
 class Database:
@@ -97,6 +90,8 @@ class Database:
         begin = "BEGIN" if self.is_local else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         with self._translating(), self._begin(begin) as connection:
             yield connection
+            if not self.is_local:
+                connection.connection.commit()  # on a rollback, psycopg forgets what it prepared
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -138,6 +133,8 @@ class Database:
         pooled = self._engine.raw_connection()
         try:
             cursor = pooled.cursor()
+            if not self.is_local and postgresql.plans_are_due(pooled.info):
+                cursor.execute(postgresql.RENEW_PLANS)
             cursor.execute(*statement.bind(self._engine.dialect, values))
             return list(cursor.fetchall())
         except self._driver_error:
@@ -154,6 +151,9 @@ class Database:
                 self._upgraded = True
         with self._engine.connect() as connection:
             try:
+                if not self.is_local and postgresql.plans_are_due(connection.info):
+                    # Before BEGIN, or it would fix the moment that the transaction sees.
+                    connection.exec_driver_sql(postgresql.RENEW_PLANS)
                 connection.exec_driver_sql(command)
             except DBAPIError as error:
                 if not error.connection_invalidated:
@@ -174,7 +174,7 @@ class Database:
             yield
         except (DBAPIError, self._driver_error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
-            meaning = _sqlite_meaning(cause) if self.is_local else _postgresql_meaning(cause)
+            meaning = _sqlite_meaning(cause) if self.is_local else postgresql.meaning(cause)
             if meaning is None:
                 raise
             raise meaning from error
@@ -206,15 +206,11 @@ def _sqlite_engine(url: URL) -> Engine:
 
 def _postgresql_engine(url: URL) -> Engine:
     import_extra("psycopg", "postgres")
-    engine = _engine(url.set(query=_POSTGRESQL_DEFAULTS | dict(url.query)))
+    engine = _engine(url.set(query=postgresql.URL_DEFAULTS | dict(url.query)))
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, record: object) -> None:
-        connection.execute(f"SET lock_timeout = '{_LOCK_WAIT_SECONDS}s'; SET jit = off")
-        connection.execute(
-            "SELECT set_config('synchronous_commit', 'on', false) "
-            "WHERE current_setting('synchronous_commit') = 'off'"
-        )
+        connection.execute(postgresql.setup(_LOCK_WAIT_SECONDS))
         connection.commit()
 
     return engine
@@ -228,19 +224,4 @@ def _sqlite_meaning(error: BaseException | None) -> HashkinError | None:
         return DamagedFileError(f"the database file is damaged ({error}): restore a backup")
     if name.startswith(("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_READONLY")):
         return UnavailableError(f"the database is not available: {error}")
-    return None
-
-
-def _postgresql_meaning(error: BaseException | None) -> HashkinError | None:
-    psycopg = import_extra("psycopg", "postgres")
-    summary = str(error).partition("\n")[0]
-    if isinstance(error, psycopg.errors.DiskFull):
-        return StorageFullError("the database's disk is full")
-    refusals = (
-        psycopg.errors.IdleInTransactionSessionTimeout,
-        psycopg.errors.InsufficientPrivilege,
-        psycopg.errors.ReadOnlySqlTransaction,
-    )
-    if isinstance(error, (psycopg.OperationalError, *refusals)):
-        return UnavailableError(f"the database is not available: {summary}")
     return None

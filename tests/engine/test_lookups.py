@@ -3,6 +3,7 @@
 Both planners are apt to think that a collection's number alone picks out a few rows.
 """
 
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -13,8 +14,8 @@ from hashkin.engine import importing, reading, writing
 from hashkin.errors import NotFoundError
 from hashkin.filters import parse_filter
 from hashkin.items import ItemEdit
-from hashkin.store import schema
-from tests.engine.support import QUERIES, batch, search, write
+from hashkin.store import postgresql, schema
+from tests.engine.support import NAME, QUERIES, batch, search, write
 
 FEW, MANY = 300, 15_000
 _PAGES_READ = """
@@ -79,20 +80,60 @@ def analyse(engine):
         connection.exec_driver_sql("ANALYZE")
 
 
+def costs_in(engine, name, work_so_far):
+    costs = {}
+    for title, operation in OPERATIONS.items():
+        before = work_so_far()
+        operation(engine, name)
+        costs[title] = work_so_far() - before
+    return costs
+
+
+def fill(engine, name, count):
+    importing.import_items(engine, name, [batch(count)])
+    search(engine, QUERIES[0], name)
+
+
+def check_alike(few, many):
+    assert min(many.values()) > 0
+    assert {
+        title: (few[title], own) for title, own in many.items() if own > 3 * few[title] + 20
+    } == {}
+
+
 @pytest.mark.parametrize("statistics", ["none", "stale", "fresh"])
 def test_small_operations_do_not_read_the_whole_collection(engine, statistics):
     with metering(engine) as work_so_far:
-        costs = {}
-        for name, count in [("few", FEW), ("many", MANY)]:
-            importing.import_items(engine, name, [batch(count)])
-            search(engine, QUERIES[0], name)
-            if statistics == "fresh" and name == "many":
-                analyse(engine)
-            for title, operation in OPERATIONS.items():
-                before = work_so_far()
-                operation(engine, name)
-                costs.setdefault(title, []).append(work_so_far() - before)
-            if statistics == "stale" and name == "few":
-                analyse(engine)
-    assert min(many for _, many in costs.values()) > 0
-    assert {title: own for title, own in costs.items() if own[1] > 3 * own[0] + 20} == {}
+        fill(engine, "few", FEW)
+        few = costs_in(engine, "few", work_so_far)
+        if statistics == "stale":
+            analyse(engine)
+        fill(engine, "many", MANY)
+        if statistics == "fresh":
+            analyse(engine)
+        check_alike(few, costs_in(engine, "many", work_so_far))
+
+
+@pytest.mark.parametrize("statistics", ["none", "stale"])
+def test_plans_made_for_small_tables_are_not_kept(engine, statistics):
+    with metering(engine) as work_so_far:
+        fill(engine, "few", FEW)
+        few = costs_in(engine, "few", work_so_far)
+        if statistics == "stale":
+            analyse(engine)
+        # The driver prepares on the sixth use, and the server settles on a plan after five more.
+        for _ in range(15):
+            costs_in(engine, "few", work_so_far)
+        fill(engine, "many", MANY)
+        time.sleep(postgresql.PLAN_SECONDS)
+        check_alike(few, costs_in(engine, "many", work_so_far))
+
+
+def test_reading_keeps_prepared_statements(postgres, open_engine):
+    engine = open_engine(database_url=postgres.new_database())
+    write(engine, 20)
+    for _ in range(10):
+        reading.list_items(engine, NAME, 5, -1, None)
+    with engine.database.read() as connection:
+        prepared = connection.exec_driver_sql("SELECT statement FROM pg_prepared_statements")
+        assert any("ORDER BY items.key" in text for text in prepared.scalars())
