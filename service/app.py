@@ -56,6 +56,7 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
     service.upkeep.start()
     yield
+    await service.gatherer.aclose()
     service.upkeep.stop()
     service.engine.close()
 

@@ -18,6 +18,7 @@ class Gatherer:
     def __init__(self, engine: Engine, threads: CapacityLimiter) -> None:
         self._engine = engine
         self._threads = threads
+        self._line = engine.database.line()
         self._waiting: dict[str, list[_Waiting]] = {}
         self._draining: dict[str, asyncio.Task[None]] = {}
 
@@ -34,6 +35,10 @@ class Gatherer:
         promised: asyncio.Future[Answer] = loop.create_future()
         self._waiting[name].append((query, promised))
         return await promised
+
+    async def aclose(self) -> None:
+        if self._line is not None:
+            await self._line.aclose()
 
     async def _drain(self, name: str) -> None:
         waiting = self._waiting[name]
@@ -60,16 +65,19 @@ class Gatherer:
                 promised.set_result(outcome)
 
     async def _outcomes(self, name: str, queries: list[Query]) -> quick.Outcomes:
-        asked, is_local = (self._engine, name, queries), self._engine.database.is_local
+        asked, line = (self._engine, name, queries), self._line
 
         def if_current() -> list[Answer] | None:
             # Beside a writer, a search in the view at hand would mostly have to be repeated.
             return None if quick.is_busy(self._engine, name) else quick.answers_if_current(*asked)
 
         def in_thread() -> quick.Outcomes:
-            return (not is_local and if_current()) or quick.answers_now(*asked)
+            return (not tried and if_current()) or quick.answers_now(*asked)
 
         # Handing over to a thread costs as much as a small search, and a local read never waits.
-        if is_local and (found := if_current() or quick.answers_if_near(*asked)):
-            return found
-        return await to_thread.run_sync(in_thread, limiter=self._threads)
+        found, tried = None, True
+        if line is None:
+            found = if_current() or quick.answers_if_near(*asked)
+        elif tried := line.is_free():
+            found = await quick.answers_over(line, *asked)
+        return found or await to_thread.run_sync(in_thread, limiter=self._threads)

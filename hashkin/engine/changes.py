@@ -31,17 +31,24 @@ def changes_since(
         # A value of the counter is stamped on one row or tombstone at most.
         only_written = len(rows) == len(stretch)
         removed = [] if only_written else history.removed(connection, collection.id, stretch)
-        if not rows and not removed:
-            continue
-        vectors = np.frombuffer(b"".join([row.vector for row in rows]), "<f4")
-        vectors = vectors.reshape(len(rows), collection.dimensions or 1)
-        yield Changes(
-            keys=np.array([row.key for row in rows], np.int64),
-            vectors=vectors,
-            encoding=None if model is None else _encoding(model, rows, vectors),
-            labels=None if model is None else _known_labels(model, rows),
-            removed=np.array(removed, np.int64),
-        )
+        yield from changes_of(collection, model, rows, removed)
+
+
+def changes_of(
+    collection: Collection, model: Model | None, rows: Sequence[Written], removed: Sequence[int]
+) -> Iterator[Changes]:
+    """One part, or none if nothing has changed."""
+    if not rows and not removed:
+        return
+    vectors = np.frombuffer(b"".join([row.vector for row in rows]), "<f4")
+    vectors = vectors.reshape(len(rows), collection.dimensions or 1)
+    yield Changes(
+        keys=np.array([row.key for row in rows], np.int64),
+        vectors=vectors,
+        encoding=None if model is None else _encoding(model, rows, vectors),
+        labels=None if model is None else _known_labels(model, rows),
+        removed=np.array(removed, np.int64),
+    )
 
 
 def agrees_with_history(

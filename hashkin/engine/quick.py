@@ -2,18 +2,24 @@
 
 The group is searched in the view that the process already has. The statement that fetches the
 results also reads the collection's counter, which shows whether that view was still current.
+Each way of answering returns None where the next, slower one must be taken.
 """
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from hashkin.engine import searching, selecting
 from hashkin.engine.core import Engine
+from hashkin.engine.replica import FEW_CHANGES, Replica
 from hashkin.engine.searching import Answer, Query
 from hashkin.engine.view import Snapshot, View
 from hashkin.errors import ConflictError, HashkinError, InvalidInputError
 from hashkin.index import Hits
-from hashkin.store import results
+from hashkin.store import history, results
+from hashkin.store.results import Glimpse, Rows
+
+if TYPE_CHECKING:
+    from hashkin.store.line import Line
 
 # What a quick query may touch: about a millisecond's worth.
 _MOST_RESULTS = 100
@@ -51,14 +57,61 @@ def answers_if_current(engine: Engine, name: str, queries: Sequence[Query]) -> l
     """None if the view is behind, or refuses a query, which the present one might not."""
     if (view := current_view(engine, name)) is None:
         return None
-    found = [_hits_if_known(view, query) for query in queries]
-    hits = [own[0] for own in found if own]
-    if len(hits) < len(queries):
+    if (hits := _hits_if_all_known(view, queries)) is None:
         return None
     seen = results.glimpse(engine.database, view.collection, searching.keys_of(hits))
-    if seen is None or (seen.counter, seen.active_model) != (view.collection.counter, view.version):
+    return _answers(view, hits, seen.rows) if seen and _is_current(view, seen) else None
+
+
+async def answers_over(
+    line: "Line", engine: Engine, name: str, queries: Sequence[Query]
+) -> list[Answer] | None:
+    """As `answers_if_current` and then `answers_if_near`, awaiting one statement or a few."""
+    replica = engine.replicas.get(name)
+    if replica is None or (view := replica.view) is None:
         return None
-    return [searching.answer(view, [own], seen.rows) for own in hits]
+    if not replica.is_busy:
+        if (hits := _hits_if_all_known(view, queries)) is None:
+            return None
+        seen = await results.glimpse_over(line, view.collection, searching.keys_of(hits))
+        if seen and _is_current(view, seen):
+            return _answers(view, hits, seen.rows)
+    view = await _caught_up(line, replica, view, queries)
+    if view is None or (hits := _hits_if_all_known(view, queries)) is None:
+        return None
+    # The view is now newer than the queries. Later writes matter only if they touch a result.
+    keys = searching.keys_of(hits)
+    seen = await results.glimpse_over(line, view.collection, keys)
+    return _answers(view, hits, seen.rows) if seen and seen.rows.keys() >= set(keys) else None
+
+
+async def _caught_up(
+    line: "Line", replica: Replica, view: View, queries: Sequence[Query]
+) -> View | None:
+    """The view as of now, with the queries' filters. None unless the queries are quick in it."""
+    filters = [query.filter for query in queries if query.filter]
+    if any(selecting.known_selection(view, own) is None for own in filters):
+        return None
+    news = await history.news(line, view.collection, view.version, FEW_CHANGES)
+    if news is None or (later := replica.view_after(view, news)) is None:
+        return None
+    for own in filters:
+        selecting.carry_forward(view, later, own, news.items)
+    return later if all(is_quick(later, query) for query in queries) else None
+
+
+def _is_current(view: View, seen: Glimpse) -> bool:
+    return (seen.counter, seen.active_model) == (view.collection.counter, view.version)
+
+
+def _answers(view: View, hits: Sequence[Hits], rows: Rows) -> list[Answer]:
+    return [searching.answer(view, [own], rows) for own in hits]
+
+
+def _hits_if_all_known(view: View, queries: Sequence[Query]) -> list[Hits] | None:
+    found = [_hits_if_known(view, query) for query in queries]
+    hits = [own[0] for own in found if own]
+    return hits if len(hits) == len(queries) else None
 
 
 def _hits_if_known(view: View, query: Query) -> list[Hits] | None:

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,16 +12,18 @@ from typing import NamedTuple
 from filelock import Timeout
 from sqlalchemy import Connection
 
-from hashkin.engine.changes import changes_since
+from hashkin.engine.changes import changes_of, changes_since
 from hashkin.engine.filing import Filing, check_count, empty_index, log_rebuilding
 from hashkin.engine.view import Snapshot, View
 from hashkin.engine.watching import FileWatch
 from hashkin.errors import DamagedFileError, NotFoundError
+from hashkin.index import Changes
 from hashkin.model import Model
 from hashkin.settings import Settings
 from hashkin.store import collections, models
 from hashkin.store.collections import Collection
 from hashkin.store.database import Database
+from hashkin.store.history import News
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +32,7 @@ _TAIL_BYTES = 48 << 20
 _ITEMS_FILED_WHILE_WAITING = 20_000
 # A file just written can be overtaken by a compaction or a switch before it is opened.
 _TRIES_AT_A_FILE = 3
-_FEW_CHANGES = 32
+FEW_CHANGES = 32
 _BUSY_SECONDS = 0.05
 
 
@@ -83,6 +85,19 @@ class Replica:
                 finally:
                     self._advancing.release()
             yield Snapshot(connection, view) if view else None
+
+    def view_after(self, view: View, news: News) -> View | None:
+        """That view, moved on by what followed it. None where `snapshot_if_near` would be."""
+        if not self._advancing.acquire(blocking=False):
+            return None
+        try:
+            held, collection = self._intact(), news.collection
+            if held is None or held.view is not view or not self._is_near(held, collection):
+                return None
+            changes = changes_of(collection, view.index.model, news.written, news.removed)
+            return self._apply(changes, collection, held)
+        finally:
+            self._advancing.release()
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -196,11 +211,16 @@ class Replica:
 
     def _advance_if_near(self, connection: Connection) -> View | None:
         collection, held = collections.find(connection, self.name), self._intact()
-        if collection is None or collection.epoch != self.epoch or held is None:
-            return None
-        if collection.counter > held.counter + _FEW_CHANGES or not self._serves(held, collection):
+        if collection is None or held is None or not self._is_near(held, collection):
             return None
         return self._advance(connection, collection, held)
+
+    def _is_near(self, held: _Held, collection: Collection) -> bool:
+        return (
+            collection.epoch == self.epoch
+            and collection.counter <= held.counter + FEW_CHANGES
+            and self._serves(held, collection)
+        )
 
     def _serves(self, held: _Held, collection: Collection) -> bool:
         """Whether it is of the active model, and its tail has room for the changes."""
@@ -209,12 +229,19 @@ class Replica:
         return is_active and _fits(held, collection) and collection.counter <= reach
 
     def _advance(self, connection: Connection, collection: Collection, start: _Held) -> View | None:
-        """Apply the database's changes. None if that shows the start to be of another history."""
+        view = start.view
+        changes = changes_since(
+            connection, collection, start.counter, view.version, view.index.model
+        )
+        return self._apply(changes, collection, start)
+
+    def _apply(
+        self, changes: Iterable[Changes], collection: Collection, start: _Held
+    ) -> View | None:
+        """None if the database's changes show the start to be of another history."""
         view, index = start.view, start.view.index
-        for changes in changes_since(
-            connection, collection, start.counter, view.version, index.model
-        ):
-            index = index.changed(changes)
+        for part in changes:
+            index = index.changed(part)
             self._busy_until = time.monotonic() + _BUSY_SECONDS
         try:
             check_count(index, collection)

@@ -5,7 +5,7 @@ the search index, and from then on only items that change are looked at.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -15,6 +15,7 @@ from hashkin.engine.view import Snapshot, View
 from hashkin.filters import ID, PREDICTED_LABEL, AllOf, AnyOf, Condition, Filter, Not
 from hashkin.index import Selection
 from hashkin.store import items, terms
+from hashkin.store.items import Item
 from hashkin.store.terms import Wanted, sortable
 
 _FILTERS_KEPT = 32
@@ -43,13 +44,26 @@ def selection(snapshot: Snapshot, filter_: Filter) -> Selection:
     if known is None or not 0 <= now - counter <= _CHANGES_WORTH_CHECKING:
         known = view.index.select(np.flatnonzero(_key_flags(snapshot, filter_)))
     elif counter < now:
-        known = view.index.select(_changed_and_passing(snapshot, filter_, counter), known)
+        changed = items.changed_between(snapshot.connection, snapshot.collection.id, counter, now)
+        known = view.index.select(_passing(view, filter_, list(changed)), known)
     if counter <= now:
-        view.selections.pop(key, None)
-        view.selections[key] = now, known
-        for oldest in list(view.selections)[:-_FILTERS_KEPT]:
-            view.selections.pop(oldest, None)
+        _remember(view, key, known)
     return known
+
+
+def carry_forward(before: View, after: View, filter_: Filter, changed: Sequence[Item]) -> None:
+    """Make a filter's result known in a later view, given the items written in between."""
+    known = known_selection(before, filter_)
+    if known is not None and before.collection.counter < after.collection.counter:
+        passing = _passing(after, filter_, changed)
+        _remember(after, _cache_key(filter_), after.index.select(passing, known))
+
+
+def _remember(view: View, key: str, known: Selection) -> None:
+    view.selections.pop(key, None)
+    view.selections[key] = view.collection.counter, known
+    for oldest in list(view.selections)[:-_FILTERS_KEPT]:
+        view.selections.pop(oldest, None)
 
 
 def matching_keys(snapshot: Snapshot, filter_: Filter) -> Integers:
@@ -85,11 +99,7 @@ def _keys_meeting(snapshot: Snapshot, condition: Condition) -> Integers:
     return index.keys_predicted(chosen) if len(chosen) else chosen
 
 
-def _changed_and_passing(snapshot: Snapshot, filter_: Filter, since: int) -> Integers:
-    collection = snapshot.collection
-    rows = list(
-        items.changed_between(snapshot.connection, collection.id, since, collection.counter)
-    )
+def _passing(view: View, filter_: Filter, rows: Sequence[Item]) -> Integers:
     keys = [row.key for row in rows]
     row_terms = [terms.terms_of(row.labels, row.metadata) for row in rows]
 
@@ -100,7 +110,7 @@ def _changed_and_passing(snapshot: Snapshot, filter_: Filter, since: int) -> Int
         if part.field == ID:
             return np.array([wanted.accepts(sortable(row.id)) for row in rows], bool)
         if part.field == PREDICTED_LABEL:
-            labels = [label for label, _ in snapshot.view.predictions(keys)]
+            labels = [label for label, _ in view.predictions(keys)]
             return np.array(
                 [bool(name) and wanted.accepts(sortable(name)) for name in labels], bool
             )

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
@@ -23,6 +23,9 @@ from hashkin.settings import Settings
 from hashkin.store import postgresql
 from hashkin.store.sql import Statement
 from hashkin.store.upgrade import upgrade
+
+if TYPE_CHECKING:
+    from hashkin.store.line import Line
 
 _LOCK_WAIT_SECONDS = 60
 # A writer that freezes, or whose machine is lost, must let go before others give up on it.
@@ -83,6 +86,14 @@ class Database:
 
             self._engine.dispose()
             self._closing.callback(Watchdog(self._engine).stop)
+
+    def line(self) -> "Line | None":
+        """A new line for an event loop. SQLite needs none, since its reads never wait."""
+        if self.is_local:
+            return None
+        from hashkin.store.line import Line
+
+        return Line(self._engine)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

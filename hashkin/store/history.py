@@ -1,13 +1,27 @@
 """What has changed in a collection since a given value of its counter."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from sqlalchemy import BigInteger, Connection, and_, bindparam, func, select
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    Text,
+    and_,
+    bindparam,
+    cast,
+    func,
+    literal_column,
+    select,
+)
 
 from hashkin.store.collections import Collection, delete_some
-from hashkin.store.schema import codes, items, tombstones, vectors
-from hashkin.store.sql import ROWS_AT_ONCE, Statement
+from hashkin.store.items import Item
+from hashkin.store.schema import codes, collections, items, tombstones, vectors
+from hashkin.store.sql import ROWS_AT_ONCE, Joined, Statement
+
+if TYPE_CHECKING:
+    from hashkin.store.line import Line
 
 _STRETCH_BYTES = 16 << 20
 
@@ -20,11 +34,23 @@ class Written(NamedTuple):
     """The code and predictions, if the database has them for this model."""
 
 
+class News(NamedTuple):
+    """The collection's present row, and the first of the changes that led to it."""
+
+    collection: Collection
+    written: list[Written]
+    removed: list[int]
+    items: list[Item]
+    """The rows of the written items."""
+
+
 _stretch = bindparam("first", type_=BigInteger), bindparam("last", type_=BigInteger)
+_written = items.c.key, items.c.labels, vectors.c.vector, codes.c.record
+_own_code = and_(codes.c.model == bindparam("model"), codes.c.slot == items.c.slot)
 _WRITTEN = Statement(
-    select(items.c.key, items.c.labels, vectors.c.vector, codes.c.record)
+    select(*_written)
     .join(vectors, vectors.c.slot == items.c.slot)
-    .outerjoin(codes, and_(codes.c.model == bindparam("model"), codes.c.slot == items.c.slot))
+    .outerjoin(codes, _own_code)
     .where(items.c.collection == bindparam("collection"), items.c.changed.between(*_stretch))
     .order_by(items.c.changed)
 )
@@ -32,6 +58,25 @@ _REMOVED = Statement(
     select(tombstones.c.key).where(
         tombstones.c.collection == bindparam("collection"), tombstones.c.changed.between(*_stretch)
     )
+)
+_removed_joined = (
+    select(Joined(cast(tombstones.c.key, Text), literal_column("' '")))
+    .where(
+        tombstones.c.collection == bindparam("collection"), tombstones.c.changed.between(*_stretch)
+    )
+    .scalar_subquery()
+)
+_NEWS = Statement(
+    select(collections, _removed_joined, *_written, *(items.c[name] for name in Item._fields))
+    .outerjoin_from(
+        collections,
+        items,
+        and_(items.c.collection == collections.c.id, items.c.changed.between(*_stretch)),
+    )
+    .outerjoin(vectors, vectors.c.slot == items.c.slot)
+    .outerjoin(codes, _own_code)
+    .where(collections.c.name == bindparam("name"))
+    .order_by(items.c.changed)
 )
 
 
@@ -55,6 +100,24 @@ def written(
 def removed(connection: Connection, collection_id: int, stretch: range) -> list[int]:
     rows = _REMOVED(connection, collection=collection_id, first=stretch[0], last=stretch[-1])
     return [key for (key,) in rows]
+
+
+async def news(line: "Line", known: Collection, version: int | None, most: int) -> News | None:
+    """What followed the known row, in one statement. None if it is gone or the line declines."""
+    first, last = known.counter + 1, known.counter + most
+    rows = await line.peek(
+        _NEWS, name=known.name, collection=known.id, model=version or 0, first=first, last=last
+    )
+    if not rows:
+        return None
+    width, split = len(collections.c), len(Written._fields)
+    changed = [row[width + 1 :] for row in rows if row[width + 1] is not None]
+    return News(
+        Collection(*rows[0][:width]),
+        written=[Written._make(row[:split]) for row in changed],
+        removed=[int(key) for key in (rows[0][width] or "").split()],
+        items=[Item._make(row[split:]) for row in changed],
+    )
 
 
 def prunable(connection: Connection, collection_id: int, through: int, before: float) -> int:

@@ -5,29 +5,40 @@ and SQLite's lets go of the interpreter's lock between rows.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy import Connection, Text, bindparam, cast, literal_column, select
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, literal_column, select
 
 from hashkin.store.collections import Collection
 from hashkin.store.database import Database
 from hashkin.store.schema import collections, items
 from hashkin.store.sql import Among, Joined, Statement, in_chunks
 
+if TYPE_CHECKING:
+    from hashkin.store.line import Line
+
 # Neither an id nor JSON can hold a control character.
 _BREAK = "\x1f"
 _break = literal_column(f"'{_BREAK}'", Text)
 _fields = items.c.id + _break + items.c.labels + _break + items.c.metadata
-_joined = (
-    select(Joined(cast(items.c.key, Text) + _break + _fields, _break))
-    .where(items.c.collection == collections.c.id, Among(items.c.key, "keys"))
-    .scalar_subquery()
-)
-_WITH_STATE = Statement(
-    select(collections.c.counter, collections.c.active_model, _joined).where(
-        collections.c.name == bindparam("name"), collections.c.epoch == bindparam("epoch")
+
+
+def _with_state(*conditions: ColumnElement[bool]) -> Statement:
+    joined = (
+        select(Joined(cast(items.c.key, Text) + _break + _fields, _break))
+        .where(items.c.collection == collections.c.id, Among(items.c.key, "keys"), *conditions)
+        .scalar_subquery()
     )
-)
+    return Statement(
+        select(collections.c.counter, collections.c.active_model, joined).where(
+            collections.c.name == bindparam("name"), collections.c.epoch == bindparam("epoch")
+        )
+    )
+
+
+_WITH_STATE = _with_state()
+# The sum keeps the planner from the index of changes.
+_UNCHANGED = _with_state(items.c.changed + literal_column("0") <= bindparam("counter"))
 
 Rows = dict[int, tuple[str, str, str]]
 """By key: the id, and the labels and metadata as JSON."""
@@ -51,9 +62,18 @@ def fetch(connection: Connection, collection: Collection, keys: Sequence[int]) -
 
 def glimpse(database: Database, collection: Collection, keys: Sequence[int]) -> Glimpse | None:
     """One round trip, outside any transaction. None if the collection is gone."""
-    for counter, active_model, joined in database.peek(
-        _WITH_STATE, **_parameters(collection, keys)
-    ):
+    return _glimpse(database.peek(_WITH_STATE, **_parameters(collection, keys)))
+
+
+async def glimpse_over(line: "Line", collection: Collection, keys: Sequence[int]) -> Glimpse | None:
+    """Without the rows that changed after this state. None too if the line declines."""
+    # As an array's text, since psycopg is slow to convert a list.
+    parameters = _parameters(collection, keys) | {"keys": f"{{{','.join(map(str, keys))}}}"}
+    return _glimpse(await line.peek(_UNCHANGED, counter=collection.counter, **parameters))
+
+
+def _glimpse(found: list[Any]) -> Glimpse | None:
+    for counter, active_model, joined in found:
         return Glimpse(counter, active_model, _split(joined))
     return None
 

@@ -4,24 +4,19 @@ Both planners are apt to think that a collection's number alone picks out a few 
 """
 
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
-from sqlalchemy import event
-from sqlalchemy.pool import Pool
 
 from hashkin.engine import importing, reading, writing
 from hashkin.errors import NotFoundError
 from hashkin.filters import parse_filter
 from hashkin.items import ItemEdit
-from hashkin.store import postgresql, schema
+from hashkin.store import postgresql
+from tests.engine.metering import metering
 from tests.engine.support import NAME, QUERIES, batch, search, write
 
 FEW, MANY = 300, 15_000
-_PAGES_READ = """
-SELECT sum(heap_blks_read + heap_blks_hit + idx_blks_read + idx_blks_hit)
-FROM pg_statio_user_tables WHERE schemaname = current_schema()
-"""
 
 
 def picture(engine, name):
@@ -44,35 +39,6 @@ OPERATIONS = {
     "search": lambda engine, name: search(engine, QUERIES[0], name),
     "filter": filtered,
 }
-
-
-@contextmanager
-def metering(engine):
-    """A function that gives the work so far: SQLite's steps, or PostgreSQL's pages."""
-    steps = []
-
-    def count_steps(connection, *_):
-        connection.set_progress_handler(lambda: steps.append(1), 20)
-
-    def report_pages(connection, *_):
-        connection.execute("SELECT pg_stat_force_next_flush()")
-
-    def pages():
-        with engine.database.read() as connection:
-            return connection.exec_driver_sql(_PAGES_READ).scalar_one()
-
-    is_local = engine.database.is_local
-    if not is_local:
-        # Autovacuum's pages would be counted as ours, and it would renew the statistics.
-        with engine.database.write() as connection:
-            for table in schema.metadata.tables:
-                connection.exec_driver_sql(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
-    listener = (Pool, "checkout", count_steps) if is_local else (Pool, "checkin", report_pages)
-    event.listen(*listener)
-    try:
-        yield steps.__len__ if is_local else pages
-    finally:
-        event.remove(*listener)
 
 
 def analyse(engine):

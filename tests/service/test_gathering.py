@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import aclosing
 
 from anyio import CapacityLimiter
 
@@ -25,7 +26,8 @@ def test_queries_that_arrive_together_get_their_own_fresh_answers(engine):
         async def ask():
             gatherer = Gatherer(engine, CapacityLimiter(2))
             answers = (gatherer.answer("default", query) for query in asked)
-            return await asyncio.gather(*answers, return_exceptions=True)
+            async with aclosing(gatherer):
+                return await asyncio.gather(*answers, return_exceptions=True)
 
         return asyncio.run(ask())
 

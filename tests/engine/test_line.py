@@ -1,0 +1,246 @@
+"""Queries awaited over a line to PostgreSQL are fresh and whole, or declined."""
+
+import asyncio
+import random
+import signal
+import time
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from psutil import NoSuchProcess
+from sqlalchemy import func, select
+
+from hashkin.engine import catalogue, importing, quick, searching, writing
+from hashkin.filters import parse_filter
+from hashkin.index import Search
+from hashkin.items import ItemEdit
+from hashkin.store import postgresql, results
+from hashkin.store.sql import Statement
+from tests.engine.metering import metering
+from tests.engine.support import NAME, QUERIES, answers, batch, plain, train, write
+from tests.postgres import Postgres, why_missing
+from tests.waiting import wait_until
+
+
+class Asker:
+    """A serving process's engine, line and event loop."""
+
+    def __init__(self, engine):
+        self.engine, self.line, self._loop = engine, engine.database.line(), asyncio.Runner()
+        self.run = self._loop.run
+
+    def __enter__(self):
+        self.connect()
+        return self
+
+    def __exit__(self, *exception):
+        self.run(self.line.aclose())
+        self._loop.close()
+
+    def connect(self):
+        async def until_free():
+            async with asyncio.timeout(60):
+                while not self.line.is_free():
+                    await asyncio.sleep(0.01)
+
+        self.run(until_free())
+
+    def ask(self, *queries):
+        found = self.run(quick.answers_over(self.line, self.engine, NAME, queries))
+        return found and [shown(answer) for answer in found]
+
+
+def shown(answer):
+    return plain(answer.results), answer.model
+
+
+def query(vector=QUERIES[0], filter_=None):
+    return searching.Query(np.array([vector], np.float32), Search(mode="similar", k=5), filter_)
+
+
+def in_transaction(engine, *queries):
+    return [shown(searching.search(engine, NAME, own)) for own in queries]
+
+
+@pytest.fixture
+def processes(postgres, open_engine, monkeypatch):
+    # A busy machine must not pass for a frozen server.
+    monkeypatch.setattr("hashkin.store.line._PATIENCE_SECONDS", 60)
+    url = postgres.new_database()
+    writer, reader = open_engine("writer", database_url=url), open_engine(database_url=url)
+    write(writer, 100)
+    train(writer)
+    answers(reader)
+    with Asker(reader) as asker:
+        yield writer, asker
+
+
+def test_answers_equal_a_transactions_after_any_few_changes(processes):
+    writer, asker = processes
+    low = parse_filter({"row": {"$lt": 2}}, writer.settings)
+    queries = [query(vector, own) for vector in QUERIES for own in (None, low)]
+    in_transaction(asker.engine, *queries)
+    chance = random.Random(0)
+
+    def a_result():
+        (((found,), _),) = in_transaction(writer, chance.choice(queries))
+        return chance.choice(found)["id"]
+
+    changes = [
+        lambda turn: write(writer, 3, prefix=f"new{turn}-", seed=turn),
+        lambda turn: write(writer, 3, seed=turn),
+        lambda turn: writing.delete_items(writer, NAME, [a_result()]),
+        lambda turn: writing.edit_items(
+            writer, NAME, [ItemEdit(a_result(), ["é"], {"row": turn % 4})]
+        ),
+    ]
+    write(writer, 20, prefix="low")
+    for turn in range(60):
+        for change in chance.choices(changes, k=turn % 4):
+            change(turn)
+        assert asker.ask(*queries) == in_transaction(writer, *queries)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda engine: write(engine, 33, prefix="new", seed=5),
+        lambda engine: train(engine, seed=1),
+        lambda engine: catalogue.delete_collection(engine, NAME),
+        lambda engine: (catalogue.delete_collection(engine, NAME), write(engine, 100, seed=5)),
+    ],
+    ids=["many items", "a new model", "no collection", "a new collection of that name"],
+)
+def test_long_work_is_declined(processes, change):
+    writer, asker = processes
+    assert asker.ask(query())
+    change(writer)
+    assert asker.ask(query()) is None
+
+
+@pytest.mark.parametrize(
+    ("change", "touches"),
+    [
+        (lambda engine, _: write(engine, 1, prefix="late", seed=6), False),
+        (lambda engine, found: writing.edit_items(engine, NAME, [ItemEdit(found, ["a"])]), True),
+        (lambda engine, found: writing.delete_items(engine, NAME, [found]), True),
+    ],
+    ids=["another item", "a result edited", "a result deleted"],
+)
+def test_a_write_between_catching_up_and_fetching(processes, monkeypatch, change, touches):
+    writer, asker = processes
+    write(writer, 3, prefix="new", seed=5)
+    before = in_transaction(writer, query())
+    replica = asker.engine.replicas[NAME]
+    view_after = replica.view_after
+
+    def overtaken(*arguments):
+        change(writer, before[0][0][0][0]["id"])
+        return view_after(*arguments)
+
+    monkeypatch.setattr(replica, "view_after", overtaken)
+    assert asker.ask(query()) == (None if touches else before)
+
+
+def test_news_that_a_thread_has_overtaken_is_not_applied(processes, monkeypatch):
+    writer, asker = processes
+    write(writer, 3, prefix="new", seed=5)
+    replica = asker.engine.replicas[NAME]
+    view_after = replica.view_after
+
+    def overtaken(*arguments):
+        write(writer, 3, prefix="late", seed=6)
+        in_transaction(asker.engine, query())
+        return view_after(*arguments)
+
+    monkeypatch.setattr(replica, "view_after", overtaken)
+    assert asker.ask(query()) is None
+    assert replica.view.collection == writer.require(NAME)
+
+
+def test_a_filter_is_not_carried_over_to_another_file(processes, monkeypatch):
+    writer, asker = processes
+    filtered = query(filter_=parse_filter({"row": {"$lt": 30}}, writer.settings))
+    writing.delete_items(writer, NAME, ["i0", "i1", "i50"])
+    in_transaction(asker.engine, filtered)
+    write(writer, 3, prefix="new", seed=5)
+    replica = asker.engine.replicas[NAME]
+    view_after = replica.view_after
+
+    def overtaken(*arguments):
+        asker.engine.filing(writer.require(NAME)).refresh(0, wait=True)
+        replica.maintain(writer.require(NAME))
+        return view_after(*arguments)
+
+    before = replica.view
+    monkeypatch.setattr(replica, "view_after", overtaken)
+    assert asker.ask(filtered) is None
+    assert not replica.view.index.shares_base(before.index)
+
+
+def test_a_query_may_find_nothing(processes):
+    writer, asker = processes
+    hopeless = query(filter_=parse_filter({"row": -1}, writer.settings))
+    assert in_transaction(asker.engine, hopeless) == asker.ask(hopeless) == [([[]], 1)]
+
+
+def test_a_second_statement_at_once_is_declined(processes):
+    writer, asker = processes
+    collection = writer.require(NAME)
+
+    async def two():
+        return await asyncio.gather(
+            asker.line.peek(Statement(select(func.pg_sleep(0.2)))),
+            results.glimpse_over(asker.line, collection, [1]),
+        )
+
+    first, second = asker.run(two())
+    assert (len(first), second) == (1, None)
+    assert list(asker.run(results.glimpse_over(asker.line, collection, [1])).rows) == [1]
+
+
+def test_work_does_not_grow_with_the_collection(processes):
+    writer, asker = processes
+    flush = Statement(select(func.pg_stat_force_next_flush()))
+
+    def pages_of_a_query(turn):
+        write(writer, 3, prefix=f"new{turn}-", seed=turn)
+        before = work_so_far()
+        assert asker.ask(query())
+        asker.run(asker.line.peek(flush))
+        return work_so_far() - before
+
+    with metering(writer) as work_so_far:
+        in_transaction(writer, query())
+        few = [pages_of_a_query(turn) for turn in range(15)][-1]
+        importing.import_items(writer, NAME, [batch(15_000, prefix="many")])
+        in_transaction(asker.engine, query())
+        time.sleep(postgresql.PLAN_SECONDS)
+        assert 0 < pages_of_a_query(15) <= 3 * few + 20
+
+
+@pytest.mark.skipif(bool(why_missing()), reason=why_missing() or "")
+def test_a_frozen_or_restarted_server_is_declined_and_then_reached_again(open_engine):
+    with Postgres() as server:
+        engine = open_engine(database_url=server.new_database())
+        write(engine, 100)
+        expected = in_transaction(engine, query())
+
+        def answers_again():
+            asker.connect()
+            return asker.ask(query()) == expected
+
+        with Asker(engine) as asker:
+            frozen = server.signal_all(signal.SIGSTOP)
+            try:
+                assert asker.ask(query()) is None
+            finally:
+                for process in frozen:
+                    with suppress(NoSuchProcess):
+                        process.resume()
+            wait_until(answers_again, "the line answers")
+            server.stop()
+            assert asker.ask(query()) is None
+            server.start()
+            wait_until(answers_again, "the line answers")
