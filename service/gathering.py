@@ -72,12 +72,13 @@ class Gatherer:
             return None if quick.is_busy(self._engine, name) else quick.answers_if_current(*asked)
 
         def in_thread() -> quick.Outcomes:
-            return (not tried and if_current()) or quick.answers_now(*asked)
+            return if_current() or quick.answers_now(*asked)
 
         # Handing over to a thread costs as much as a small search, and a local read never waits.
-        found, tried = None, True
         if line is None:
             found = if_current() or quick.answers_if_near(*asked)
-        elif tried := line.is_free():
+        elif line.is_free():
             found = await quick.answers_over(line, *asked)
-        return found or await to_thread.run_sync(in_thread, limiter=self._threads)
+        else:
+            return await to_thread.run_sync(in_thread, limiter=self._threads)
+        return found or await to_thread.run_sync(quick.answers_now, *asked, limiter=self._threads)

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -91,6 +91,16 @@ class Postgres:
             with suppress(psutil.NoSuchProcess):
                 member.send_signal(number)
         return family
+
+    @contextmanager
+    def frozen(self):
+        family = self.signal_all(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for member in family:
+                with suppress(psutil.NoSuchProcess):
+                    member.resume()
 
     def kill(self):
         family = self.signal_all(signal.SIGKILL)

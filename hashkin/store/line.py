@@ -5,9 +5,7 @@ the server, and says what is wrong with it.
 """
 
 import asyncio
-import os
 import socket
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import psycopg
@@ -23,7 +21,6 @@ _RETRY_SECONDS = 1.0
 class _Open(NamedTuple):
     cursor: psycopg.AsyncCursor[Any]
     socket: socket.socket
-    """A copy of the descriptor: the driver may close its own, and the number be reused."""
     notes: dict[str, float]
 
 
@@ -49,7 +46,9 @@ class Line:
             return []
         self._in_use = True
         # Cancelling would make psycopg wait for the server again, so the socket is cut instead.
-        alarm = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, _cut, opened.socket)
+        alarm = asyncio.get_running_loop().call_later(
+            _PATIENCE_SECONDS, postgresql.cut, opened.socket
+        )
         try:
             if postgresql.plans_are_due(opened.notes):
                 await opened.cursor.execute(postgresql.RENEW_PLANS)
@@ -77,8 +76,7 @@ class Line:
             await connection.execute(postgresql.setup(_PATIENCE_SECONDS))
             # These statements take longer to plan than to run, and no values call for another plan.
             await connection.execute("SET plan_cache_mode = force_generic_plan")
-            copy = socket.socket(fileno=os.dup(connection.fileno()))
-            self._open = _Open(connection.cursor(binary=True), copy, {})
+            self._open = _Open(connection.cursor(binary=True), postgresql.socket_of(connection), {})
         except (psycopg.Error, OSError):
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
@@ -90,8 +88,3 @@ class Line:
         if opened is not None:
             opened.socket.close()
             await opened.cursor.connection.close()
-
-
-def _cut(copy: socket.socket) -> None:
-    with suppress(OSError):
-        copy.shutdown(socket.SHUT_RDWR)

@@ -1,6 +1,9 @@
-"""How every connection to PostgreSQL is set up, and what its failures mean to a user."""
+"""How connections to PostgreSQL are set up and cut off, and what their failures mean to a user."""
 
+import os
+import socket
 import time
+from contextlib import suppress
 from typing import Any
 
 from hashkin.errors import HashkinError, StorageFullError, UnavailableError, import_extra
@@ -35,6 +38,17 @@ def plans_are_due(notes: dict[Any, Any]) -> bool:
         return False
     notes["plans_until"] = now + PLAN_SECONDS
     return True
+
+
+def socket_of(connection: Any) -> socket.socket:
+    """A copy of its descriptor: the driver may close its own, and the number be reused."""
+    return socket.socket(fileno=os.dup(connection.fileno()))
+
+
+def cut(copy: socket.socket) -> None:
+    """Make whoever waits on the connection fail at once."""
+    with suppress(OSError):
+        copy.shutdown(socket.SHUT_RDWR)
 
 
 def meaning(error: BaseException | None) -> HashkinError | None:

@@ -67,8 +67,7 @@ def glimpse(database: Database, collection: Collection, keys: Sequence[int]) -> 
 
 async def glimpse_over(line: "Line", collection: Collection, keys: Sequence[int]) -> Glimpse | None:
     """Without the rows that changed after this state. None too if the line declines."""
-    # As an array's text, since psycopg is slow to convert a list.
-    parameters = _parameters(collection, keys) | {"keys": f"{{{','.join(map(str, keys))}}}"}
+    parameters = _parameters(collection, keys)
     return _glimpse(await line.peek(_UNCHANGED, counter=collection.counter, **parameters))
 
 

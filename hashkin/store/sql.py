@@ -105,10 +105,9 @@ class Statement:
             self._compiled[dialect.name] = str(compiled), dict(compiled.params or {})
         text, constants = self._compiled[dialect.name]
         parameters = constants | values
-        if dialect.name == "sqlite":
-            for name, value in values.items():
-                if isinstance(value, list):
-                    parameters[name] = orjson.dumps(value).decode()
+        for name, value in values.items():
+            if isinstance(value, list):
+                parameters[name] = _list_parameter(dialect, value)
         return text, parameters
 
     def __call__(self, connection: Connection, **values: Any) -> list[Any]:
@@ -122,6 +121,14 @@ class Statement:
         if rows:
             text, _ = self.bind(connection.dialect, {})
             connection.connection.cursor().executemany(text, rows)
+
+
+def _list_parameter(dialect: Dialect, values: list[Any]) -> str | list[Any]:
+    if dialect.name == "sqlite":
+        return orjson.dumps(values).decode()
+    if values and isinstance(values[0], int):  # an array's text: psycopg is slow to convert a list
+        return f"{{{','.join(map(str, values))}}}"
+    return values
 
 
 def insert_rows(connection: Connection, table: Table, rows: Iterable[Sequence[Any]]) -> None:

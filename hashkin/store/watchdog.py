@@ -5,12 +5,10 @@ answered by its kernel. So when a connection has been in use for a while, the wa
 another. If that times out, it cuts every connection, and refuses new ones until the server is back.
 """
 
-import os
 import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -19,6 +17,7 @@ from sqlalchemy.exc import DontWrapMixin
 from sqlalchemy.pool import ConnectionPoolEntry
 
 from hashkin.errors import UnavailableError
+from hashkin.store import postgresql
 
 _PATIENCE_SECONDS = 1.0
 _LOOK_SECONDS = 0.25
@@ -32,7 +31,6 @@ class Watchdog:
     """Watches the connections that the engine opens from now on."""
 
     def __init__(self, engine: Engine) -> None:
-        # Copies of the descriptors: the driver may close its own, and the number be reused.
         self._sockets: dict[ConnectionPoolEntry, socket.socket] = {}
         self._busy_since: dict[ConnectionPoolEntry, float] = {}
         self._cutting = threading.Lock()
@@ -58,7 +56,7 @@ class Watchdog:
             self._silent = True
             raise
         self._closed(connection, entry)
-        self._sockets[entry] = socket.socket(fileno=os.dup(connection.fileno()))
+        self._sockets[entry] = postgresql.socket_of(connection)
         self._taken(connection, entry)
         return connection
 
@@ -95,5 +93,4 @@ class Watchdog:
     def _cut(self) -> None:
         with self._cutting:
             for copy in self._sockets.copy().values():
-                with suppress(OSError):
-                    copy.shutdown(socket.SHUT_RDWR)
+                postgresql.cut(copy)

@@ -2,13 +2,10 @@
 
 import asyncio
 import random
-import signal
 import time
-from contextlib import suppress
 
 import numpy as np
 import pytest
-from psutil import NoSuchProcess
 from sqlalchemy import func, select
 
 from hashkin.engine import catalogue, importing, quick, searching, writing
@@ -232,13 +229,8 @@ def test_a_frozen_or_restarted_server_is_declined_and_then_reached_again(open_en
             return asker.ask(query()) == expected
 
         with Asker(engine) as asker:
-            frozen = server.signal_all(signal.SIGSTOP)
-            try:
+            with server.frozen():
                 assert asker.ask(query()) is None
-            finally:
-                for process in frozen:
-                    with suppress(NoSuchProcess):
-                        process.resume()
             wait_until(answers_again, "the line answers")
             server.stop()
             assert asker.ask(query()) is None

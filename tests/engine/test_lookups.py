@@ -60,39 +60,30 @@ def fill(engine, name, count):
     search(engine, QUERIES[0], name)
 
 
-def check_alike(few, many):
-    assert min(many.values()) > 0
-    assert {
-        title: (few[title], own) for title, own in many.items() if own > 3 * few[title] + 20
-    } == {}
-
-
-@pytest.mark.parametrize("statistics", ["none", "stale", "fresh"])
-def test_small_operations_do_not_read_the_whole_collection(engine, statistics):
+# The driver prepares on the sixth use, and the server settles on a plan after five more.
+@pytest.mark.parametrize(
+    ("statistics", "repeats"),
+    [("none", 0), ("stale", 0), ("fresh", 0), ("none", 15), ("stale", 15)],
+)
+def test_small_operations_do_not_read_the_whole_collection(engine, statistics, repeats):
     with metering(engine) as work_so_far:
         fill(engine, "few", FEW)
         few = costs_in(engine, "few", work_so_far)
         if statistics == "stale":
             analyse(engine)
+        for _ in range(repeats):
+            costs_in(engine, "few", work_so_far)
         fill(engine, "many", MANY)
         if statistics == "fresh":
             analyse(engine)
-        check_alike(few, costs_in(engine, "many", work_so_far))
-
-
-@pytest.mark.parametrize("statistics", ["none", "stale"])
-def test_plans_made_for_small_tables_are_not_kept(engine, statistics):
-    with metering(engine) as work_so_far:
-        fill(engine, "few", FEW)
-        few = costs_in(engine, "few", work_so_far)
-        if statistics == "stale":
-            analyse(engine)
-        # The driver prepares on the sixth use, and the server settles on a plan after five more.
-        for _ in range(15):
-            costs_in(engine, "few", work_so_far)
-        fill(engine, "many", MANY)
-        time.sleep(postgresql.PLAN_SECONDS)
-        check_alike(few, costs_in(engine, "many", work_so_far))
+        if repeats:
+            time.sleep(postgresql.PLAN_SECONDS)
+        many = costs_in(engine, "many", work_so_far)
+    assert min(many.values()) > 0
+    costlier = {
+        title: (few[title], own) for title, own in many.items() if own > 3 * few[title] + 20
+    }
+    assert costlier == {}
 
 
 def test_reading_keeps_prepared_statements(postgres, open_engine):

@@ -1,8 +1,7 @@
 """Two replicas and two trainers that share PostgreSQL and nothing else."""
 
 import shutil
-import signal
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import httpx
 import pytest
@@ -155,13 +154,8 @@ def test_killing_postgresql_loses_nothing_and_needs_no_restart(cluster):
 
 def test_a_frozen_postgresql_brings_503_and_no_hang(cluster):
     writers = cluster.trained(1)
-    frozen = cluster.postgres.signal_all(signal.SIGSTOP)
-    try:
+    with cluster.postgres.frozen():
         for replica in cluster.replicas:
             refused(replica.http.post("/query", json=PROBE), 503)
-    finally:
-        for process in frozen:
-            with suppress(ProcessLookupError):
-                process.resume()
     cluster.wait_until_whole()
     cluster.check(writers)
