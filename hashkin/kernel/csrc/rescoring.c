@@ -3,7 +3,10 @@
 
 #include "search.h"
 
-enum { FLOATS_IN_CACHE = 6144 };
+enum {
+    FLOATS_IN_CACHE = 6144,
+    ROWS_AHEAD = 3 * ABREAST, /* between the vector being measured and the one first asked for */
+};
 
 /* Weights on this grid sum exactly in a double, in any order, so equal scores come out equal. */
 static const double GRID = 0x1p-32;
@@ -125,6 +128,13 @@ static float agreement(const Contents *contents, const float *pulls, size_t slot
     return sum;
 }
 
+static void prefetch_agreement(const Contents *contents, size_t slot) {
+    Item item = item_in(contents, slot);
+    __builtin_prefetch(item.segment->label_starts + item.at);
+    __builtin_prefetch(item.segment->categories + item.at * contents->kept);
+    __builtin_prefetch(item.segment->probabilities + item.at * contents->kept);
+}
+
 /* Leaves in the pool's scratch the factor by which each member's distance is scaled. */
 static const float *blending_factors(const Search *search, const Seeker *seeker) {
     const Pool *pool = &seeker->pool;
@@ -136,18 +146,22 @@ static const float *blending_factors(const Search *search, const Seeker *seeker)
     return factors;
 }
 
-/* The time goes on waiting for memory, so every address is found and asked for early. */
+/* The time goes on waiting for memory. Vectors are asked for a few at a time, so that the wait
+   overlaps the arithmetic: asking for all at once stalls until most have come. */
 void rescore(const Search *search, Seeker *seeker, Rescorer *room) {
     const Contents *contents = search->contents;
     Pool *pool = &seeker->pool;
     for (size_t member = 0; member < pool->count; member++) {
         room->rows[member] = vector_in(contents, pool->slots[member]);
-        __builtin_prefetch(room->rows[member], 0, 2);
+        if (seeker->pulls) prefetch_agreement(contents, pool->slots[member]);
     }
     for (size_t spare = 0; spare < 2 * ABREAST; spare++) /* fills up the last groups */
         room->rows[pool->count + spare] = seeker->vector;
     const float *factors = seeker->pulls ? blending_factors(search, seeker) : NULL;
     for (size_t first = 0; first < pool->count; first += ABREAST) {
+        size_t later = first + ROWS_AHEAD;
+        for (size_t at = later; at < MIN(later + ABREAST, pool->count); at++)
+            __builtin_prefetch(room->rows[at], 0, 2);
         float gaps[ABREAST];
         search->variant->squared_gaps(room->rows + first, contents->cosine, seeker->vector,
                                       contents->dimensions, gaps);
