@@ -1,0 +1,45 @@
+"""Who enters on each set, and with which build settings."""
+
+from benchmarks.neighbours.entrant import Entrant
+from benchmarks.neighbours.peers import (
+    FaissFlat,
+    FaissHnsw,
+    FaissIvfPq,
+    FaissIvfRabitq,
+    IvfRabitq,
+    Scann,
+    SymphonyQG,
+)
+from benchmarks.neighbours.sets import VectorSet
+
+# Powers of two near √n and 4√n.
+LISTS = {"mnist": (256, 1024), "words": (512, 2048), "patches": (512, 2048), "sift": (1024, 4096)}
+
+
+def lineup(data: VectorSet) -> list[list[Entrant]]:
+    """In waves, the most telling first. Every set has the same number of waves."""
+    few, many = LISTS[data.name]
+    dimension, cosine = data.vectors.shape[1], data.metric == "cosine"
+    # Many of MNIST's pixels say nothing, so its codes can be shorter.
+    block, rotation = (4, "PCA256,RR") if data.name == "mnist" else (2, "RR")
+    codes = f"PQ{dimension // block}x4fs"
+    # A graph finds the nearest of many centroids sooner, unless a query needs hundreds of them.
+    fine = f"IVF{many}" if data.name == "words" else f"IVF{many}_HNSW32"
+    threshold = 0.2 if cosine else None
+    return [
+        [SymphonyQG(data, degree=32, nbits=8), FaissFlat(data)],
+        [
+            IvfRabitq(data, many, nbits=32),
+            FaissIvfPq(data, f"{fine},{codes}"),
+            FaissIvfRabitq(data, f"{rotation},{fine},RaBitQfs"),
+            Scann(data, many, block, threshold, soar=1.5 if cosine else None),
+        ],
+        [SymphonyQG(data, degree=64, nbits=8)],
+        [FaissHnsw(data, links=24 if data.name == "words" else 16, ef_construction=100)],
+        [
+            IvfRabitq(data, few, nbits=32),
+            FaissIvfPq(data, f"IVF{few},{codes}"),
+            FaissIvfRabitq(data, f"{rotation},IVF{few},RaBitQfs"),
+            Scann(data, few, block, threshold),
+        ],
+    ]
