@@ -1,4 +1,7 @@
-"""The filter language, parsed into a small tree."""
+"""The filter language, parsed into a small tree.
+
+Its nodes compare by identity: by value, true would equal 1.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, cast
@@ -15,7 +18,7 @@ _OPERATORS = ("$eq", "$ne", "$gt", "$gte", "$lt", "$lte", "$in", "$nin", "$exist
 _KEYS = ("$and", "$or", "$not", ID, LABEL, PREDICTED_LABEL)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Condition:
     """The field has a value that is one of the operands, compares so with the first, or exists."""
 
@@ -24,17 +27,17 @@ class Condition:
     operands: tuple[Scalar, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AllOf:
     parts: tuple["Filter", ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class AnyOf:
     parts: tuple["Filter", ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Not:
     part: "Filter"
 

@@ -1,18 +1,24 @@
 """Reading items' rows."""
 
-import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import numpy as np
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import BigInteger, Connection, bindparam, exists, literal_column, select
 
 from hashkin.arrays import Integers
-from hashkin.filters import Condition
-from hashkin.items import Picture
+from hashkin.items import MAX_NAME_BYTES, Picture
 from hashkin.store.collections import Collection
 from hashkin.store.schema import items, pictures
-from hashkin.store.sql import ROWS_AT_ONCE, Among, Statement, integers
+from hashkin.store.sql import (
+    ROWS_AT_ONCE,
+    Among,
+    InIndexOrder,
+    Joined,
+    Statement,
+    joined_integers,
+    split_integers,
+)
+from hashkin.store.terms import ROWS_A_PAGE, Page, Wanted, sortable
 
 NO_LABELS, NO_METADATA = "[]", "{}"
 
@@ -36,7 +42,24 @@ _AFTER_KEY = Statement(
 )
 _CHANGED = Statement(_own.where(items.c.changed.between(bindparam("first"), bindparam("last"))))
 
-_COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+_keys = select(joined_integers(items.c.key)).where(items.c.collection == bindparam("collection"))
+_EXISTING = Statement(_keys.where(Among(items.c.key, "keys")))
+_KEYS_OF_IDS = Statement(_keys.where(Among(items.c.id, "ids")))
+_by_id = (
+    select(items.c.id, items.c.key)
+    .where(items.c.collection == bindparam("collection"))
+    .where(items.c.id >= bindparam("low"), items.c.id < bindparam("high"))
+    .order_by(items.c.id)
+    .limit(bindparam("most", type_=BigInteger))
+    .subquery()
+)
+# No id holds a control character, so this one can part ids, and an id followed by it sorts next.
+_LEAST = "\x01"
+_PAST_ALL_IDS = "\U0010ffff" * MAX_NAME_BYTES
+_KEYS_BETWEEN_IDS = InIndexOrder(select(joined_integers(_by_id.c.key)))
+_ID_PAGE = InIndexOrder(
+    select(Joined(_by_id.c.id, literal_column(f"'{_LEAST}'")), joined_integers(_by_id.c.key))
+)
 
 
 def with_ids(connection: Connection, collection_id: int, ids: Sequence[str]) -> dict[str, Item]:
@@ -65,17 +88,32 @@ def changed_between(
         yield from map(Item._make, rows)
 
 
-def keys_by_id(connection: Connection, collection_id: int, condition: Condition) -> Integers:
-    """The keys of the items whose id meets a condition."""
-    if condition.operator == "$in":
-        found = with_ids(connection, collection_id, [str(id_) for id_ in condition.operands])
-        return np.array([item.key for item in found.values()], np.int64)
-    query = select(items.c.key).where(items.c.collection == collection_id)
-    if condition.operator != "$exists":
-        query = query.where(
-            _COMPARISONS[condition.operator](items.c.id, str(condition.operands[0]))
-        )
-    return integers(connection, query)
+def existing(connection: Connection, collection_id: int, keys: Integers) -> Integers:
+    """Those of the keys that items have, in no order."""
+    return split_integers(_EXISTING(connection, collection=collection_id, keys=keys.tolist())[0][0])
+
+
+def keys_with(connection: Connection, collection_id: int, wanted: Wanted, most: int) -> Integers:
+    """The keys of the items whose id meets a condition. A range gives up to `most`."""
+    if wanted.values is not None:
+        ids = [value[1:].decode() for value in wanted.values]
+        return split_integers(_KEYS_OF_IDS(connection, collection=collection_id, ids=ids)[0][0])
+    low, high = (edge[1:].decode().replace("\0", _LEAST) for edge in (wanted.low, wanted.high))
+    rows = _KEYS_BETWEEN_IDS(
+        connection, collection=collection_id, low=low, high=high or _PAST_ALL_IDS, most=most
+    )
+    return split_integers(rows[0][0])
+
+
+def id_pages(connection: Connection, collection_id: int) -> Iterator[Page]:
+    """Every id as a field's value, ascending."""
+    own, low = {"collection": collection_id, "high": _PAST_ALL_IDS, "most": ROWS_A_PAGE}, ""
+    while True:
+        ((joined, keys),) = _ID_PAGE(connection, **own, low=low)
+        if keys is None:
+            return
+        yield Page.of(ids := joined.split(_LEAST), split_integers(keys), sortable)
+        low = max(ids) + _LEAST
 
 
 _pictured = items.join(pictures, pictures.c.slot == items.c.slot)

@@ -24,6 +24,7 @@ from sqlalchemy import (
     bindparam,
     cast,
     func,
+    literal_column,
 )
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -91,6 +92,23 @@ def _joined_on_postgresql(element: Joined, compiler: SQLCompiler, **options: Any
     return f"string_agg({compiler.process(element.clauses, **options)})"
 
 
+class Hex(FunctionElement[str]):
+    """Bytes as hexadecimal text, which sorts as they do and can be `Joined`."""
+
+    type = Text()
+    inherit_cache = True
+
+
+@compiles(Hex, "sqlite")
+def _hex_on_sqlite(element: Hex, compiler: SQLCompiler, **options: Any) -> str:
+    return f"hex({compiler.process(element.clauses, **options)})"
+
+
+@compiles(Hex, "postgresql")
+def _hex_on_postgresql(element: Hex, compiler: SQLCompiler, **options: Any) -> str:
+    return f"encode({compiler.process(element.clauses, **options)}, 'hex')"
+
+
 class Statement:
     """A statement compiled once for each kind of database, with named parameters."""
 
@@ -121,6 +139,22 @@ class Statement:
         if rows:
             text, _ = self.bind(connection.dialect, {})
             connection.connection.cursor().executemany(text, rows)
+
+
+class InIndexOrder(Statement):
+    """A statement with a limit, whose order an index gives. It must run in a transaction.
+
+    PostgreSQL expects few rows of any collection, and would sort them all to take the first.
+    """
+
+    def __call__(self, connection: Connection, **values: Any) -> list[Any]:
+        if connection.dialect.name == "sqlite":
+            return super().__call__(connection, **values)
+        cursor = connection.connection.cursor()
+        cursor.execute("SET LOCAL enable_sort = off")
+        rows = super().__call__(connection, **values)
+        cursor.execute("SET LOCAL enable_sort = DEFAULT")
+        return rows
 
 
 def _list_parameter(dialect: Dialect, values: list[Any]) -> str | list[Any]:
@@ -167,6 +201,15 @@ def integers(connection: Connection, query: Select[Any]) -> Integers:
     column = query.selected_columns[0]
     joined = func.aggregate_strings(cast(column, Text), ",")
     text = connection.scalar(query.with_only_columns(joined, maintain_column_froms=True))
+    return split_integers(text)
+
+
+def joined_integers(column: ColumnElement[int]) -> Joined:
+    """For a `Statement`, a column as one text that `split_integers` reads."""
+    return Joined(cast(column, Text), literal_column("','"))
+
+
+def split_integers(text: str | None) -> Integers:
     return np.fromstring(text or "", np.int64, sep=",")
 
 

@@ -1,0 +1,155 @@
+"""A new filter costs what its matches do: in the database's work, in keys and in memory."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from hashkin.engine import fields, importing, matching, quick, reading, selecting, writing
+from hashkin.engine.clauses import normal_form
+from hashkin.engine.searching import Query
+from hashkin.filters import parse_filter
+from hashkin.index import Search
+from hashkin.items import ItemBatch, ItemEdit
+from tests.engine.metering import metering
+from tests.engine.support import NAME, search
+from tests.engine.test_line import Asker
+
+COUNT, MATCHES = 20_000, 20
+
+# Each gives a filter that `MATCHES` items pass, and that differs with the turn.
+SELECTIVE = {
+    "a rare value and a common one": lambda turn: {"live": True, "user": turn},
+    "a window": lambda turn: {"ts": {"$gte": 5_000 + turn, "$lt": 5_000 + turn + MATCHES}},
+    "a window in parts": lambda turn: {
+        "$and": [{"ts": {"$gte": 5_000 + turn}}, {"live": True, "ts": {"$lt": 5_020 + turn}}]
+    },
+    "32 bounds": lambda turn: {
+        "$and": [{"ts": {"$gte": 5_000 + turn - i, "$lt": 5_020 + turn + i}} for i in range(16)]
+    },
+    "a rare negation": lambda turn: {"live": {"$nin": [True, turn]}},
+    "a negated union": lambda turn: {"$not": {"$or": [{"user": {"$ne": turn}}, {"live": False}]}},
+    "a union": lambda turn: {"$or": [{"user": turn, "live": True}, {"ts": -1}]},
+    "a common element": lambda turn: {"tags": "all", "user": turn},
+    "ids left out": lambda turn: {"user": turn, "$id": {"$gt": "a", "$ne": f"none{turn}"}},
+}
+
+
+def metadata_of(row):
+    own = {"user": row // MATCHES, "ts": row, "tags": ["all", f"tag{row % 7}"]}
+    return own if row >= COUNT - MATCHES else own | {"live": True}
+
+
+def fill(engine, name=NAME, count=COUNT):
+    ids, vectors = [f"i{row}" for row in range(count)], np.ones((count, 1), "f4")
+    batch = ItemBatch(ids, vectors, metadata=list(map(metadata_of, range(count))))
+    importing.import_items(engine, name, [batch])
+    search(engine, [1], name)
+
+
+def found(engine, source, name=NAME):
+    return search(engine, [1], name, parse_filter(source, engine.settings), k=100)[0]
+
+
+def query(engine, source):
+    return Query(np.ones((1, 1), "f4"), Search(k=100), parse_filter(source, engine.settings))
+
+
+def warm(engine, make):
+    for turn in range(100, 112):
+        found(engine, make(turn))
+
+
+def test_new_filters_on_known_fields_touch_only_their_matches(engine):
+    fill(engine)
+    for make in SELECTIVE.values():
+        warm(engine, make)
+    writing.edit_items(engine, NAME, [ItemEdit(f"i{row}", ["a"]) for row in range(150, 250)])
+    for title, make in SELECTIVE.items():
+        warm(engine, make)
+        found(engine, make(8))
+        view, asked = quick.current_view(engine, NAME), query(engine, make(9))
+        tracemalloc.start()
+        try:
+            plan = matching.in_memory(view, normal_form(asked.filter))
+            assert len(plan.keys()) == MATCHES, title
+            _, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+        assert plan.cost <= 2 * MATCHES, title
+        assert peak < COUNT, title
+        assert selecting.is_remembered(view, asked.filter), title
+        (answer,) = quick.answers_if_current(engine, NAME, [asked])
+        assert len(answer.results[0]) == MATCHES, title
+
+
+@pytest.mark.parametrize("statistics", ["none", "stale", "fresh"])
+def test_the_database_reads_a_field_once_at_most(engine, monkeypatch, statistics):
+    def work_of(source):
+        before = work_so_far()
+        assert len(found(engine, source)) == MATCHES
+        return work_so_far() - before
+
+    def analyse_if(wanted):
+        if statistics == wanted:
+            with engine.database.write() as connection:
+                connection.exec_driver_sql("ANALYZE")
+
+    monkeypatch.setattr("hashkin.store.terms.ROWS_A_PAGE", 500)
+    window = SELECTIVE["a window"]
+    with metering(engine) as work_so_far:
+        fill(engine, "few", 300)
+        analyse_if("stale")
+        fill(engine)
+        analyse_if("fresh")
+        rare, loading, loaded = work_of({"user": 3}), work_of(window(0)), work_of(window(1))
+    assert rare <= 2 * loaded + 50
+    assert loaded < 10 * MATCHES
+    # SQLite's steps are counted in twenties, and a page of PostgreSQL's holds a hundred rows.
+    assert loading < (2 * COUNT if engine.database.is_local else COUNT / 8)
+
+
+def test_long_work_is_kept_off_the_event_loop(open_engine):
+    def is_quick(source):
+        view = quick.current_view(engine, NAME)
+        return selecting.is_remembered(view, parse_filter(source, engine.settings))
+
+    fill(engine := open_engine())
+    assert not is_quick({"ts": 5})
+    found(engine, broad := {"ts": {"$gt": 5}})
+    assert is_quick({"ts": 5})
+    assert not is_quick({"ts": {"$gt": 6}})
+    assert not is_quick({"ts": {"$in": [*range(1_000)]}})
+    for turn in range(200):
+        found(engine, {"ts": turn})
+    assert is_quick(broad)
+    writing.edit_items(engine, NAME, [ItemEdit(f"i{row}", ["a"]) for row in range(1_000)])
+    search(engine, [1])
+    assert not is_quick({"ts": 500})
+
+
+def test_fields_that_do_not_fit_together_are_not_loaded_by_turns(open_engine, monkeypatch):
+    fill(engine := open_engine())
+    room, loads, pages = 600_000, [], fields.pages
+    monkeypatch.setattr(matching, "_LEAST_BYTES", room)
+    monkeypatch.setattr(matching, "_BYTES_AN_ITEM", 0)
+    monkeypatch.setattr(fields, "pages", lambda *both: loads.append(both[1]) or pages(*both))
+    for turn in range(4):
+        for source in [{"ts": {"$gt": turn}}, {"$id": {"$gt": f"i{turn}"}}]:
+            reading.list_items(engine, NAME, 1, -1, parse_filter(source, engine.settings))
+    assert loads == ["ts", "$id"]
+    held = quick.current_view(engine, NAME).selections.fields
+    assert 0 < sum(own.nbytes for name in loads for own in held.get(name).versions) <= room
+
+
+def test_new_filters_stay_on_the_line_beside_a_writer(postgres, open_engine, monkeypatch):
+    monkeypatch.setattr("hashkin.store.line._PATIENCE_SECONDS", 60)
+    fill(engine := open_engine(database_url=postgres.new_database()), count=400)
+    found(engine, {"user": 0, "live": True})
+    with Asker(engine) as asker:
+        for user in range(1, 10):
+            edit = ItemEdit(f"i{user * MATCHES}", metadata={"user": user + 1})
+            writing.edit_items(engine, NAME, [edit])
+            (((results,), _),) = asker.ask(query(engine, {"user": user, "live": True}))
+            assert {own["metadata"]["user"] for own in results} == {user}
+            assert len(results) == MATCHES - (user == 1)
