@@ -8,7 +8,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from hashkin.arrays import Floats, Integers
-from hashkin.index import Index, Selection
+from hashkin.engine.remembering import Selections
+from hashkin.index import Index
 from hashkin.store.collections import Collection
 
 Prediction: TypeAlias = tuple[str, float] | tuple[None, None]
@@ -26,8 +27,8 @@ class View:
     """The row as it stood."""
     filed_counter: int
     """How far the index file reaches; the rest is in the index's tail."""
-    selections: dict[str, tuple[int, Selection]] = field(default_factory=dict)
-    """Recent filters' results and the counter of each, shared by the views of one file."""
+    selections: Selections = field(default_factory=Selections)
+    """Recent filters' results and fields' inverted indexes, shared by the views of one file."""
 
     def named(self, categories: Integers, confidences: Floats) -> list[Prediction]:
         names = () if self.index.model is None else self.index.model.categories
