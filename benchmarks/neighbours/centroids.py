@@ -19,16 +19,16 @@ class Centroids:
     """What fitting took, if an earlier build did it. Every build is charged for its centroids."""
 
 
-def centroids(data: VectorSet, lists: int, builds: Path) -> Centroids:
+def centroids(data: VectorSet, lists: int, builds: Path, spherical: bool = False) -> Centroids:
     """Kept in the folder of the set's builds."""
-    path = builds / f"centroids-{lists}.npz"
+    path = builds / f"centroids-{lists}{'-spherical' * spherical}.npz"
     if path.exists():
         with np.load(path) as file:
             return Centroids(file["vectors"], float(file["seconds"]))
     started = time.process_time()
     rows = np.random.default_rng(0).permutation(len(data.vectors))[: SAMPLE_PER_LIST * lists]
     means = rabitqlib.RaBitQKMeans(
-        data.vectors.shape[1], lists, niter=10, spherical=data.metric == "cosine", num_threads=1
+        data.vectors.shape[1], lists, niter=10, spherical=spherical, num_threads=1
     )
     means.train(data.vectors[rows])
     np.savez(path, vectors=means.centroids, seconds=time.process_time() - started)

@@ -18,13 +18,13 @@ DEEPEST_REFINEMENT = 5120
 
 
 class RabitqlibPeer(Peer):
+    """Always by l2, which ranks rows of unit length as the cosine does.
+
+    By inner product, SymphonyQG needs twice the breadth for the same recall on patch tokens.
+    """
+
     package = "rabitqlib"
     nbits: int
-
-    @property
-    def metric(self) -> str:
-        """The rows have unit length already, so `cosine` would only scale each query again."""
-        return "ip" if self.data.metric == "cosine" else "l2"
 
     def save(self, folder: Path) -> None:
         self.index.save(folder / "index")
@@ -39,15 +39,16 @@ class SymphonyQG(RabitqlibPeer):
 
     degree: int
     nbits: int
-    ef_construction: int = 200
+    """Of the stored vectors. With 8 it keeps no floats, and recall stops near 0.994."""
+    init: str = "pipnn"
+    """`random` takes twice as long, and can give a better graph."""
 
     def build(self, folder: Path) -> None:
         self.index = rabitqlib.SymqgIndex(
             self.data.vectors.shape[1],
             nbits=self.nbits,
             max_degree=self.degree,
-            ef_construction=self.ef_construction,
-            metric=self.metric,
+            init=self.init,
             seed=0,
         )
         self.index.add(self.data.vectors, num_threads=1)
@@ -77,7 +78,7 @@ class IvfRabitq(RabitqlibPeer):
     def build(self, folder: Path) -> float:
         fitted = centroids(self.data, self.lists, folder.parent)
         self.index = rabitqlib.IvfIndex(
-            self.data.vectors.shape[1], self.lists, nbits=self.nbits, metric=self.metric, seed=0
+            self.data.vectors.shape[1], self.lists, nbits=self.nbits, seed=0
         )
         self.index.set_centroids(fitted.vectors)
         self.index.add(self.data.vectors, num_threads=1, fast_quantization=True)
@@ -127,12 +128,18 @@ class FaissIvf(FaissPeer):
     kind = "partitioned"
 
     factory: str
+    inner_product: bool = False
+    """With spherical centroids, in place of l2. For cosine sets only."""
+
+    @property
+    def metric(self) -> int:
+        return faiss.METRIC_INNER_PRODUCT if self.inner_product else faiss.METRIC_L2
 
     def build(self, folder: Path) -> float:
         vectors = self.data.vectors
         self.index = faiss.index_factory(vectors.shape[1], self.factory, self.metric)
         inverted = faiss.extract_index_ivf(self.index)
-        fitted = centroids(self.data, inverted.nlist, folder.parent)
+        fitted = centroids(self.data, inverted.nlist, folder.parent, self.inner_product)
         sample = vectors[np.random.default_rng(0).permutation(len(vectors))[:TRAINING_ROWS]]
         centres, transformed = fitted.vectors, sample
         if isinstance(self.index, faiss.IndexPreTransform):

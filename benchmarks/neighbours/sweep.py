@@ -10,7 +10,7 @@ from benchmarks.neighbours.entrant import Entrant, described
 from benchmarks.neighbours.frontier import TARGETS, Point
 from benchmarks.neighbours.sets import K
 
-ENOUGH_RECALL = max(TARGETS) + 0.002
+ENOUGH_RECALL = max(TARGETS) + 0.001
 # Queries a second. Below this, a batch is answered sooner by brute force.
 SLOWEST_RATE = 100
 PILOT_SECONDS = 0.1
