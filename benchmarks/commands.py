@@ -2,30 +2,44 @@
 
 import json
 import subprocess
-import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 from tests.servers import HASHKIN, environment
 
-# A child inherits its parent's peak, so a small process in between starts the command.
-_MEASURE = """
-import json, resource, subprocess, sys, time
-started = time.perf_counter()
-printed = json.loads(subprocess.check_output(sys.argv[1:]))
-seconds, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-print(json.dumps([printed, seconds, usage.ru_utime + usage.ru_stime, peak / 1e6]))
-"""
+_SAMPLE_SECONDS = 0.01
 
 
 class Run(NamedTuple):
+    """Memory is private: mapped files are left out, as the system can take their pages back."""
+
     printed: Any
     seconds: float
-    cpu_seconds: float
     peak_megabytes: float
+    megabytes_before_indexing: float
 
 
 def hashkin(*arguments: object, **settings: object) -> Run:
     """The user's own settings are left out, so that no benchmark can reach real data."""
-    command = [sys.executable, "-c", _MEASURE, *HASHKIN, *map(str, arguments), "--json"]
-    return Run(*json.loads(subprocess.check_output(command, env=environment(**settings))))
+    command, data = [*HASHKIN, *map(str, arguments), "--json"], settings.get("data")
+    started, peak, before_indexing, is_indexing = time.perf_counter(), 0.0, 0.0, data is None
+    with (
+        tempfile.TemporaryFile() as printed,
+        psutil.Popen(command, stdout=printed, env=environment(**settings)) as process,
+    ):
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                memory = process.memory_info()
+                peak = max(peak, (memory.rss - memory.shared) / 1e6)
+            is_indexing = is_indexing or any(Path(data).glob("indexes*/*/*.vectors"))
+            before_indexing = before_indexing if is_indexing else peak
+            time.sleep(_SAMPLE_SECONDS)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        printed.seek(0)
+        return Run(json.load(printed), time.perf_counter() - started, peak, before_indexing)

@@ -2,8 +2,9 @@
 
     python -m benchmarks.filtering vectors.npz [--query '{"mode": "similar"}'] [--postgres]
 
-The file holds `vectors`, of which the last 1,000 become the queries. Every filter passes about 100
-items. A load has far more filters than a worker remembers, so no result is ever reused.
+The file holds `vectors` and `queries`, as the sets of benchmarks.neighbours do.
+Every filter passes about 100 items. A load has far more filters than a worker remembers, so no
+result is ever reused.
 """
 
 import argparse
@@ -64,7 +65,7 @@ def rates(server: Server, loads: dict[str, list[bytes]], seconds: int) -> Iterat
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.add_argument("file", type=Path, help="an .npz with `vectors`")
+    parser.add_argument("file", type=Path, help="an .npz with `vectors` and `queries`")
     parser.add_argument("--query", type=json.loads, default={}, help="every query's other fields")
     parser.add_argument("--train", action="store_true", help="train a model first")
     parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
@@ -72,9 +73,9 @@ def main() -> None:
     add_docs_option(parser)
     options = parser.parse_args()
     with np.load(options.file) as arrays:
-        stored, queries = np.split(arrays["vectors"].astype(np.float32, copy=False), [-QUERIES])
+        stored, queries = arrays["vectors"], arrays["queries"]
     if len(stored) < 500 * MATCHES:
-        parser.error(f"it takes {500 * MATCHES + QUERIES:,} vectors to have enough users")
+        parser.error(f"it takes {500 * MATCHES:,} vectors to have enough users")
     loads = {
         title: [
             Hashkin.query_body(query, **options.query, filter=own)

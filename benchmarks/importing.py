@@ -68,14 +68,14 @@ FORMATS: dict[str, Callable[[Path, Floats, Integers], None]] = {
 
 
 def measure(kind: str, count: int, dimensions: int) -> tuple[float, float, float]:
-    """The file's megabytes, and the command's peak megabytes and seconds."""
+    """The file's megabytes, and the command's peak megabytes until indexing, and its seconds."""
     rng = np.random.default_rng(0)
     vectors = rng.standard_normal((count, dimensions), np.float32)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"items.{kind}")
         FORMATS[kind](path, vectors, rng.integers(10, size=count))
         run = hashkin("import", path, data=Path(folder, "data"))
-        return path.stat().st_size / 1e6, run.peak_megabytes, run.seconds
+        return path.stat().st_size / 1e6, run.megabytes_before_indexing, run.seconds
 
 
 def table(kinds: Iterable[str], items: int, dimensions: int):

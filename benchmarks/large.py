@@ -11,8 +11,7 @@ import numpy as np
 
 from benchmarks.commands import hashkin
 from benchmarks.load import RATE_HEADINGS, drive
-from benchmarks.million import MILLION
-from benchmarks.prepared import Prepared, parser_for
+from benchmarks.neighbours.sets import parser_for, path_of
 from benchmarks.reporting import publish
 from benchmarks.services import Hashkin, hashkin_server, metadata_of, post
 from benchmarks.serving import ROUNDS, Workload, fill, label_and_train
@@ -20,18 +19,29 @@ from tests.faults.clients import repeating
 from tests.postgres import Postgres
 from tests.servers import Server, ok
 
-SECONDS = 4
+MILLION, LABELLED, SECONDS = 1_000_000, 1_000, 4
 SMALL = "small"
 FILTERS = {"1%": {"percentile": 7}, "50%": {"percentile": {"$lt": 50}}}
 
 
-def file_of(prepared: Prepared, items: int) -> Path:
-    def write(path: Path) -> None:
-        digits, fields = prepared.digits, list(map(metadata_of, range(items)))
-        metadata = {name: [own[name] for own in fields] for name in fields[0]}
-        np.savez(path, vectors=digits.items(items), labels=digits.given_labels(items), **metadata)
+class Wide:
+    """A million vectors as long as an image model's: each SIFT descriptor with its next two."""
 
-    return prepared.file(f"items-{items}.npz", write)
+    def __init__(self, cache: Path) -> None:
+        with np.load(path_of(cache, "sift")) as file:
+            self.vectors, self.queries = (
+                np.hstack([np.roll(own, -shift, axis=0) for shift in range(3)])
+                for own in (file["vectors"][:MILLION], file["queries"])
+            )
+            self._classes = file["labels"]
+
+    def file(self, items: int, folder: Path) -> Path:
+        """Evenly spaced ones, of which some are labelled by their photograph's class."""
+        step, fields = MILLION // items, list(map(metadata_of, range(items)))
+        metadata = {name: [own[name] for own in fields] for name in fields[0]}
+        labels = np.where(np.arange(items) % (items // LABELLED), -1, self._classes[:MILLION:step])
+        np.savez(folder / "items.npz", vectors=self.vectors[::step], labels=labels, **metadata)
+        return folder / "items.npz"
 
 
 def megabytes_in(folder: Path, pattern: str) -> str:
@@ -45,29 +55,30 @@ def seconds_to_restart(server: Server) -> float:
     return time.perf_counter() - started
 
 
-def costs_at(prepared: Prepared, items: int, data: Path) -> dict[str, str]:
-    runs = hashkin("import", file_of(prepared, items), data=data), hashkin("train", data=data)
+def costs_at(wide: Wide, items: int, data: Path) -> dict[str, str]:
+    runs = hashkin("import", wide.file(items, data.parent), data=data), hashkin("train", data=data)
     sizes = {
         "Database": megabytes_in(data, "hashkin.db"),
-        "Vector file": megabytes_in(data, "*.vectors"),
+        "Vector files, floats and 8-bit": megabytes_in(data, "*.vectors"),
         "Index files": megabytes_in(data, "*.index"),
     }
     with hashkin_server(data) as server:
         ready = statistics.median(seconds_to_restart(server) for _ in range(ROUNDS))
-        drive(f"{server.url}/query", list(map(Hashkin.query_body, prepared.queries)), SECONDS)
+        drive(f"{server.url}/query", list(map(Hashkin.query_body, wide.queries)), SECONDS)
         workers = [own for own in server.family()[1:] if "worker" not in own.cmdline()]
         private = max(sum(part.anonymous for part in own.memory_maps()) for own in workers)
     return {
         "`hashkin import`": f"{runs[0].seconds:.1f} s, {runs[0].peak_megabytes:,.0f} MB",
+        "The same, until indexing starts": f"{runs[0].megabytes_before_indexing:,.0f} MB",
         "`hashkin train`": f"{runs[1].seconds:.1f} s, {runs[1].peak_megabytes:,.0f} MB",
         "From start to ready": f"{ready:.1f} s",
         "A worker's private memory, after load": f"{private / 1e6:.0f} MB",
     } | sizes
 
 
-def costs(prepared: Prepared, scratch: Path):
+def costs(wide: Wide, scratch: Path):
     sizes = MILLION // 10, MILLION
-    columns = [costs_at(prepared, items, scratch / str(items)) for items in sizes]
+    columns = [costs_at(wide, items, scratch / str(items)) for items in sizes]
     yield ["Items", *(f"{items:,}" for items in sizes)]
     yield from ([name, *(column[name] for column in columns)] for name in columns[0])
 
@@ -84,8 +95,8 @@ class Writer:
         post(http, store.write_path, store.write_body([row], vector[None], as_text=True))
 
 
-def rates(sqlite: Server, postgres: Server, prepared: Prepared, small: Workload):
-    def bodies(queries=prepared.queries, **options):
+def rates(sqlite: Server, postgres: Server, wide: Wide, small: Workload):
+    def bodies(queries=wide.queries, **options):
         return [Hashkin.query_body(query, **options) for query in queries]
 
     loads = {
@@ -97,7 +108,7 @@ def rates(sqlite: Server, postgres: Server, prepared: Prepared, small: Workload)
         },
         "The same, while a client writes": ("default", bodies(), True),
     }
-    writer = Writer(prepared.digits.items(20_000) * np.float32(1.01))
+    writer = Writer(wide.vectors[:20_000] * np.float32(1.01))
     measured = {title: {sqlite: [], postgres: []} for title in loads}
     # Loads take turns too, since they are compared and the machine's speed drifts.
     for _, title, server in product(range(ROUNDS), loads, (sqlite, postgres)):
@@ -116,13 +127,13 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("small", type=Path, help="the .npz given to benchmarks.serving")
     options = parser.parse_args()
-    prepared, small = Prepared(options.mnist, options.cache), Workload.of(options.small, "cosine")
+    wide, small = Wide(options.cache), Workload.of(options.small, "cosine")
     with (
         tempfile.TemporaryDirectory(dir=options.cache) as folder,
         Postgres(durable=True) as postgres,
     ):
         scratch, url = Path(folder), postgres.new_database()
-        publish(options, "million", costs(prepared, scratch))
+        publish(options, "million", costs(wide, scratch))
         data, backup = scratch / str(MILLION), scratch / "backup"
         with hashkin_server(data) as local:
             store = Hashkin(local.http, SMALL, "cosine")
@@ -138,7 +149,7 @@ def main() -> None:
                 assert ok(replica.http.get("/stats"))["items"] == MILLION
                 steps = ([step, f"{seconds:.0f} s"] for step, seconds in times.items())
                 publish(options, "moving", [["Step", "Time"], *steps], "scaling.md")
-                publish(options, "million-queries", rates(local, replica, prepared, small))
+                publish(options, "million-queries", rates(local, replica, wide, small))
 
 
 if __name__ == "__main__":

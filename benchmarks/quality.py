@@ -14,7 +14,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from benchmarks.reporting import DOCS, add_docs_option, markdown, remembered, replace_tables
-from hashkin.index import Index, Search
+from hashkin.index import Index, Search, Vectors
+from hashkin.index.fitting import as_served
+from hashkin.index.plan import DEFAULT_RECALL
 from hashkin.index.suggestions import suggest
 from hashkin.trainer import Auto
 from hashkin.trainer.data import TrainingSet
@@ -53,19 +55,23 @@ def precision(split: Split, index: Index, mode: str) -> float:
 
 def similar_recall(index: Index, queries: np.ndarray) -> Figures:
     """A tie with the tenth true distance counts as found."""
-    found, true = (index.search(queries, Search(10, mode)) for mode in ("similar", "exact"))
+    found = index.search(queries, Search(10, "similar", recall=DEFAULT_RECALL))
+    true = index.search(queries, Search(10, "exact"))
     within = [own.distances <= best.distances[-1] for own, best in zip(found, true, strict=True)]
-    return {"recall": float(np.mean(within)), "candidates": index.default_candidates()["similar"]}
+    return {
+        "recall": float(np.mean(within)),
+        "partitions": len(index.fit.centres) if index.fit else 0,
+    }
 
 
-def self_finding(split: Split, trained: Trained, seed: int) -> float:
+def self_finding(split: Split, trained: Trained, index: Index, seed: int) -> float:
     """How often a noisy copy finds its item, when every other such item is labelled wrongly."""
     random, data, model = np.random.default_rng(seed), split.data, trained.model
     keys = random.choice(len(data.keys), QUERIES, replace=False)
     labels = data.labels_among(model.categories).toarray()
     least_likely = model.project(data.vectors.take(keys[::2]))[1].argmin(axis=1)
     labels[keys[::2]] = least_likely[:, None] == np.arange(len(model.categories))
-    index = trained.index.with_model(model, trained.encoding, csr_array(labels))
+    index = index.with_model(model, trained.encoding, csr_array(labels))
     stored = data.vectors.take(keys)
     noise = random.normal(size=stored.shape)
     noise *= (NOISE * np.linalg.norm(stored, axis=1) / np.linalg.norm(noise, axis=1))[:, None]
@@ -76,28 +82,28 @@ def self_finding(split: Split, trained: Trained, seed: int) -> float:
 def usual(dataset: TrainingSet, seed: int) -> Figures:
     split = make_split(dataset, seed)
     trained = train(Auto(seed=seed), split.data)
-    index = trained.index
+    index = as_served(trained.index)
     found = answers(index, split.queries, "semantic")
     return similar_recall(index, split.queries) | {
         "exact": precision(split, index, "exact"),
         "semantic": scoring.precision_of(split, found),
-        "map": scoring.score_rankings(split, scoring.served_ranker(index, "semantic")).map,
+        "map": scoring.score_rankings(split, scoring.weighted_ranker(trained)).map,
         "kin": scoring.kin_recall(scoring.nearest_kin(split), found),
-        "self": self_finding(split, trained, seed),
+        "self": self_finding(split, trained, index, seed),
     }
 
 
 def unseen(dataset: TrainingSet, seed: int) -> Figures:
     split = make_split(dataset, seed, unseen=True)
-    index = train(Auto(seed=seed), split.data, calibrated=False).index
+    index = as_served(train(Auto(seed=seed), split.data, served=False).index)
     return {mode: precision(split, index, mode) for mode in ("exact", "semantic")}
 
 
 def without_labels(dataset: TrainingSet, seed: int) -> Figures:
     order = np.random.default_rng(seed).permutation(len(dataset.keys))
     queries, stored = np.split(dataset.vectors.take(order), [QUERIES])
-    data = TrainingSet.from_arrays(stored, metric=dataset.metric)
-    return similar_recall(train(Auto(seed=seed), data).index, queries)
+    index = Index.build(dataset.metric, np.arange(len(stored)), Vectors(stored))
+    return similar_recall(as_served(index), queries)
 
 
 def by_label_count(dataset: TrainingSet, seed: int) -> Figures:
@@ -105,9 +111,12 @@ def by_label_count(dataset: TrainingSet, seed: int) -> Figures:
     split = make_split(dataset, seed)
     data = replace(split.data, categories=dataset.categories)
 
+    fit = as_served(Index.build(data.metric, data.keys, data.vectors)).fit
+
     def index_with(keys: np.ndarray) -> Index:
         labelled = data.with_labels(np.sort(keys), split.truth[np.sort(keys)])
-        return train(Auto(seed=seed), labelled, calibrated=False).index
+        index = train(Auto(seed=seed), labelled, served=False).index
+        return index.with_fit(fit)
 
     index, chosen = Index.build(data.metric, data.keys, data.vectors), data.keys[:0]
     figures = {"exact": precision(split, index, "exact")}
@@ -162,9 +171,9 @@ def unseen_table(study: Study) -> Iterator[list[str]]:
 
 
 def similar_table(study: Study) -> Iterator[list[str]]:
-    yield ["Data", "Recall@10", "Candidates"]
+    yield ["Data", "Recall@10", "Partitions"]
     for title, own in *study.means(usual, SETS), *study.means(without_labels, UNLABELLED):
-        yield [title, f"{own['recall']:.3f}", f"{own['candidates']:,.0f}"]
+        yield [title, f"{own['recall']:.3f}", f"{own['partitions']:,.0f}"]
 
 
 def curve_table(study: Study) -> Iterator[list[str]]:

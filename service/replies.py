@@ -76,14 +76,17 @@ class Result(_Described):
     distance: float
 
 
-class Results(Reply):
+class _Answered(BaseModel):
+    model: int | None
+    fit: int | None = None
+
+
+class Results(_Answered):
     results: list[Result]
-    model: int | None
 
 
-class BatchResults(Reply):
+class BatchResults(_Answered):
     results: list[list[Result]]
-    model: int | None
 
 
 class Codes(Reply):
@@ -113,6 +116,7 @@ class Collection(Reply):
     labelled: int
     model: int | None
     embedder: str | None
+    recall: float | None
 
 
 class Collections(Reply):
@@ -170,6 +174,9 @@ class Stats(Reply):
     bits: int | None = None
     candidates: dict[str, int] | None = None
     partitions: int | None = None
+    fit: int | None = None
+    indexing: bool
+    recall: float | None = None
     kernel: str
     trainers: int
     advice: list[str]

@@ -9,6 +9,7 @@ import pybase64
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from hashkin.arrays import Floats, Metric, Mode
+from hashkin.engine.checks import LEAST_RECALL, MOST_RECALL
 from hashkin.errors import InvalidInputError
 from hashkin.items import checked_id, checked_labels, checked_metadata
 from hashkin.recipes import SETTINGS
@@ -48,6 +49,10 @@ Filter: TypeAlias = Annotated[
     dict[str, Any], Field(examples=[{"year": {"$gte": 2020}, "$label": "cat"}])
 ]
 Version: TypeAlias = Annotated[int, Field(ge=1, le=_LARGEST_INTEGER)]
+Recall: TypeAlias = Annotated[
+    float,
+    Field(ge=LEAST_RECALL, le=MOST_RECALL, description="The share of the true nearest to aim for."),
+]
 
 
 class Body(BaseModel):
@@ -116,7 +121,9 @@ class SearchOptions(Body):
     filter: Filter | None = None
     candidates: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
     offset: Annotated[int, Field(ge=0, le=_LARGEST_INTEGER)] = 0
+    recall: Recall | None = None
     model: Version | None = None
+    fit: Version | None = None
     max_distance: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     exhaustive: Annotated[bool, Field(description="Scan every partition.")] = False
 
@@ -150,6 +157,9 @@ class EncodeRequest(Body):
 class CollectionRequest(Body):
     metric: Metric | None = None
     dimensions: Annotated[int, Field(ge=1)] | None = None
+    recall: Annotated[Recall | None, Field(description="Its queries' default; null for none.")] = (
+        None
+    )
 
 
 class RetrainRequest(Body):

@@ -1,6 +1,6 @@
 """Trials of a method on labels that are kept from it, through the code that serves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -66,7 +66,7 @@ class Holdout:
         data = self.shown
         if keys is not None:
             data = data.keeping_labels(np.flatnonzero(np.isin(data.keys[data.labelled], keys)))
-        return train(method, data, progress, calibrated=False).model
+        return train(method, data, progress, served=False).model
 
     def precisions(self, model: Model | None) -> Scores:
         """Each query's precision at 10 in mode `semantic`; without a model, by exact search."""
@@ -78,12 +78,12 @@ class Holdout:
 
 
 def index_of(data: TrainingSet, positions: Integers, model: Model | None) -> Index:
-    """These items without their labels, keyed from 0, in one partition."""
+    """These items without their labels, keyed from 0."""
     keys, vectors = np.arange(len(positions)), subset(data.vectors, positions)
     if model is None:
         return Index.build(data.metric, keys, vectors)
     encoding = encode_locally(model, vectors, silent)
-    return Index.build(data.metric, keys, vectors, replace(model, partitions=None), encoding)
+    return Index.build(data.metric, keys, vectors, model, encoding)
 
 
 def neighbours(index: Index, keys: Integers, mode: Mode) -> Integers:

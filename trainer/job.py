@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hashkin.arrays import Integers
+from hashkin.engine import indexing
 from hashkin.engine.core import Engine
 from hashkin.errors import DamagedFileError, TrainingError
 from hashkin.index import Index
@@ -59,7 +60,7 @@ def _train(
 ) -> None:
     started, recipe = time.monotonic(), job.request["recipe"]
     progress("reading", 0)
-    moment = _read_moment(engine, collection)
+    moment = _read_moment(engine, collection, within(progress, 0, 0.02))
     data, method = moment.data, _method_of(recipe)
     trained = train(method, data, within(progress, 0.02, 0.7), encode)
     metrics = assess(method, data, trained, within(progress, 0.7, 0.85))
@@ -77,8 +78,9 @@ def _train(
         switch.shelve(version, verdict.reason)
 
 
-def _read_moment(engine: Engine, collection: Collection) -> _Moment:
+def _read_moment(engine: Engine, collection: Collection, progress: Progress) -> _Moment:
     try:
+        indexing.refit_if_due(engine, collection, progress)
         return _read_filed(engine, collection, with_model=True)
     except DamagedFileError:
         return _read_filed(engine, collection, with_model=False)  # training replaces that model

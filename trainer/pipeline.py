@@ -1,12 +1,13 @@
-"""From a collection's items to a model, their codes and an index that is ready to search."""
+"""From a collection's items to a model and their codes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
-from hashkin.index import Index, calibrate, partition
+from hashkin.index import Index
 from hashkin.index.vectors import Vectors
-from hashkin.model import Encoding, Model, Partitions
+from hashkin.model import Encoding, Model
 from hashkin.progress import Progress, silent, within
 
 from .base import Method
@@ -22,8 +23,13 @@ class Trained:
     model: Model
     encoding: Encoding
     """In the order of the training set's keys."""
-    index: Index
-    """In memory, over the training set's own vectors."""
+    data: TrainingSet
+
+    @cached_property
+    def index(self) -> Index:
+        """In memory, with no fit, over the training set's own vectors."""
+        data, labels = self.data, self.data.labels_among(self.model.categories)
+        return Index.build(data.metric, data.keys, data.vectors, self.model, self.encoding, labels)
 
 
 def encode_locally(model: Model, vectors: Vectors, progress: Progress) -> Encoding:
@@ -43,26 +49,14 @@ def train(
     progress: Progress = silent,
     encode: Encoder = encode_locally,
     *,
-    calibrated: bool = True,
+    served: bool = True,
 ) -> Trained:
-    """Learn a model, encode every item with it, and tune its search on those codes.
-
-    Without `calibrated` the index has no partitions and the default numbers of candidates,
-    which is all that a full ranking or a trial on held-out labels needs.
-    """
+    """Learn a model, and encode every item with it. Only one that is `served` must notice drift."""
     usual = without_outliers(data)
-    model = method.learn(usual, within(progress, 0, 0.6))
-    encoding = encode(model, data.vectors, within(progress, 0.6, 0.85))
+    model = method.learn(usual, within(progress, 0, 0.65))
+    encoding = encode(model, data.vectors, within(progress, 0.65, 0.95))
     model = method.refine(model, data, encoding)
-    progress("indexing", 0.85)
-    if calibrated and (centres := partition(encoding.codes, method.seed)) is not None:
-        model = replace(model, partitions=Partitions(centres, {}))
-    labels = data.labels_among(model.categories)
-    index = Index.build(data.metric, data.keys, data.vectors, model, encoding, labels)
-    if calibrated:
-        progress("calibrating", 0.9)
-        model = calibrate(index, method.seed)
+    if served:
         model = replace(model, familiarity=fit_familiarity(usual, method.seed))
-        index = index.tuned(model)
-    progress("indexing", 1)
-    return Trained(model, encoding, index)
+    progress("encoding", 1)
+    return Trained(model, encoding, data)

@@ -90,7 +90,7 @@ def _unmeasured(why: str) -> dict[str, Any]:
 
 
 def _compare_recall(data: TrainingSet, new: Model, active: Model) -> Verdict:
-    """With no labels to judge by, a model is as good as the true neighbours it finds."""
+    """With no labels to judge by, a model is as good as the true neighbours its codes find."""
     if len(data.keys) <= _MIN_QUERIES:
         return Verdict(True, "There are too few items to show that the new model is worse.")
     rng = np.random.default_rng(0)
@@ -99,7 +99,7 @@ def _compare_recall(data: TrainingSet, new: Model, active: Model) -> Verdict:
     truth = neighbours(index_of(data, items, None), queries, "exact")
 
     def recalls(model: Model) -> Scores:
-        found = neighbours(index_of(data, items, model), queries, "similar")
+        found = neighbours(index_of(data, items, model), queries, "hash")
         shares: Scores = (truth[:, :, None] == found[:, None, :]).any(axis=2).mean(axis=1)
         return shares
 

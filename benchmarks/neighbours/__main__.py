@@ -13,20 +13,19 @@ from benchmarks.neighbours.entrant import Entrant, Peer
 from benchmarks.neighbours.lineup import lineup
 from benchmarks.neighbours.measure import measure
 from benchmarks.neighbours.plot import draw
-from benchmarks.neighbours.sets import NAMES, VectorSet, path_of
+from benchmarks.neighbours.sets import NAMES, VectorSet, parser_for, path_of
 from benchmarks.neighbours.sources import RECIPES, make_set
 from benchmarks.neighbours.tables import TABLES, SetResult, load_results, save_results
-from benchmarks.reporting import DOCS, add_docs_option, publish
+from benchmarks.reporting import DOCS, publish
 from benchmarks.timing import using_cores
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m benchmarks.neighbours", description=__doc__)
+    parser = parser_for(__doc__, "python -m benchmarks.neighbours")
     add = parser.add_argument
     add("--mnist", type=Path, help="an .npz of MNIST's `vectors` and `labels`")
     add("--words", type=Path, help="the file vocab/vectors of spaCy's en_core_web_lg")
     add("--photographs", type=Path, help="a folder of some thousands, in class folders")
-    add("--cache", type=Path, default=Path.home() / ".cache" / "hashkin-benchmarks")
     add("--sets", nargs="+", choices=NAMES, default=NAMES)
     add("--entrants", nargs="+", metavar="NAME", help="as the tables name them; by default all")
     add("--results", type=Path, help="the JSON file, with the plot beside it; by default cached")
@@ -34,7 +33,6 @@ def parse_options() -> argparse.Namespace:
     stages("--build-only", action="store_true", help="fill the cache, and time nothing")
     stages("--no-build", action="store_true", help="leave out the peers' builds not yet cached")
     stages("--redraw", action="store_true", help="print and draw the saved results")
-    add_docs_option(parser)
     options = parser.parse_args()
     options.results = options.results or options.cache / "neighbours.json"
     if options.redraw and not options.results.exists():

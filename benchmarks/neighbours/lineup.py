@@ -1,6 +1,7 @@
 """Who enters on each set, and with which build settings."""
 
 from benchmarks.neighbours.entrant import Entrant
+from benchmarks.neighbours.ours import Hashkin, HashkinExact
 from benchmarks.neighbours.peers import (
     FaissFlat,
     FaissHnsw,
@@ -35,7 +36,7 @@ def lineup(data: VectorSet) -> list[list[Entrant]]:
     threshold = 0.2 if cosine else None
     second, third = GRAPHS[data.name]
     return [
-        [SymphonyQG(data, degree=32, nbits=32), FaissFlat(data)],
+        [Hashkin(data), HashkinExact(data), SymphonyQG(data, degree=32, nbits=32), FaissFlat(data)],
         [
             IvfRabitq(data, many, nbits=32),
             FaissIvfPq(data, f"{fine},{codes}", inner_product=data.name == "words"),

@@ -1,11 +1,14 @@
 """A set of vectors with held-out queries and their true neighbours, and recall against those."""
 
+import argparse
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
+
+from benchmarks.reporting import add_docs_option
 
 K = 10
 QUERIES = 1000
@@ -45,6 +48,14 @@ class VectorSet:
         distances = squared_distances(self.vectors, queries, np.where(valid, found, 0))
         limits = squared_distances(self.vectors, queries, last) * (1 + TIE)
         return (valid & (distances <= limits)).mean(axis=1)
+
+
+def parser_for(description: str | None, program: str | None = None) -> argparse.ArgumentParser:
+    """For a benchmark that uses these sets."""
+    parser = argparse.ArgumentParser(program, description=description)
+    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "hashkin-benchmarks")
+    add_docs_option(parser)
+    return parser
 
 
 def path_of(cache: Path, name: str) -> Path:

@@ -34,6 +34,9 @@ def import_(
     metric: Annotated[
         Metric | None, Option(help="For a new collection.", show_default="l2; cosine for images")
     ] = None,
+    recall: Annotated[
+        float | None, Option(help="The default recall of the collection's queries, 0.5 to 0.999.")
+    ] = None,
     id_prefix: Annotated[str, Option(metavar="TEXT", help="Put this before every id.")] = "",
     overwrite: Annotated[
         bool, Option("--replace", help="Let a file without ids overwrite items by row number.")
@@ -69,11 +72,13 @@ def import_(
 ) -> None:
     """Add or update items from a folder of images, or from a .npy, .npz, .csv, .tsv, .jsonl,
     .parquet, .fvecs, .bvecs, .hdf5 or .mat file."""
-    from hashkin.engine import loading
+    from hashkin.engine import catalogue, checks, loading
     from hashkin.files import ReadOptions, read_items, read_labels
 
     if path is None and (labels is None or prune):
         raise InvalidInputError("give a file or folder to import")
+    if recall is not None:
+        checks.check_recall(recall)
     general = ReadOptions(id_prefix=id_prefix, label_separator=label_separator, encoding=encoding)
     options = replace(
         general,
@@ -100,6 +105,8 @@ def import_(
             outcome = _load_folder(load, path, folder_labels, max_pixels, ray)
         else:
             outcome, layout = loading.load_labels(load), "labels alone"
+        if recall is not None and not dry_run:
+            catalogue.set_recall(engine, name, recall)
     result = asdict(outcome) | {"collection": name, "layout": layout, "dry_run": dry_run}
     report(result, _summary(outcome, name, layout, dry_run), as_json)
 

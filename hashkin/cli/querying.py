@@ -25,6 +25,9 @@ def query(
     item_id: Annotated[str | None, Option("--id", help="Search with this stored item.")] = None,
     k: Annotated[int, Option("-k", "--k", min=1, max=10_000, help="How many results.")] = 10,
     mode: Annotated[Mode, Option(help="What to rank by.")] = "semantic",
+    recall: Annotated[
+        float | None, Option(help="The share of the true nearest to aim for, 0.5 to 0.999.")
+    ] = None,
     filter_: Annotated[
         str, Option("--filter", metavar="JSON", help="Only items that pass this filter.")
     ] = "{}",
@@ -44,11 +47,12 @@ def query(
     with open_engine(data, database) as engine:
         wanted = parse_filter(_loaded(filter_), engine.settings)
         subjects = _vectors(engine, collection, file) if file else [checked_id(item_id, "--id")]
-        asked = searching.Query(subjects, Search(k, mode), wanted, where="the query".format)
+        asked = searching.Query(
+            subjects, Search(k, mode, recall=recall), wanted, where="the query".format
+        )
         answer = searching.search(engine, collection, asked)
     if as_json:
-        results = answer.results[0] if len(subjects) == 1 else answer.results
-        print(json_text({"results": results, "model": answer.model}))
+        print(json_text(answer.reply(single=len(subjects) == 1)))
         return
     for row, own in enumerate(answer.results):
         if len(subjects) > 1:

@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Iterable, Iterator
+from types import EllipsisType
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 
 import httpx
@@ -31,7 +32,9 @@ class SearchOptions(TypedDict, total=False):
     filter: Object | None
     candidates: int | None
     offset: int
+    recall: float | None
     model: int | None
+    fit: int | None
     max_distance: float | None
     exhaustive: bool
 
@@ -214,7 +217,7 @@ class Client:
             body["vector"] = None if vector is None else inputs.one_vector(vector)
             body["id"] = None if id is None else inputs.name_of(id, "id")
             found = self._call("POST /query", envelopes.Found, body)
-        return Results(found["results"], found["model"])
+        return Results(found["results"], found["model"], found.get("fit"))
 
     def query_batch(
         self,
@@ -237,7 +240,11 @@ class Client:
         replies = self._post_in_parts(
             "/query/batch", envelopes.FoundForEach, field, subjects, body, most=most
         )
-        return [Results(own, reply["model"]) for reply in replies for own in reply["results"]]
+        return [
+            Results(own, reply["model"], reply.get("fit"))
+            for reply in replies
+            for own in reply["results"]
+        ]
 
     def encode(self, vectors: ArrayLike) -> Codes:
         """The active model's binary codes for (n, d) vectors."""
@@ -323,10 +330,23 @@ class Client:
         return parse(reply, envelopes.Collections)["collections"]
 
     def create_collection(
-        self, name: str, *, metric: Metric | None = None, dimensions: int | None = None
+        self,
+        name: str,
+        *,
+        metric: Metric | None = None,
+        dimensions: int | None = None,
+        recall: float | EllipsisType | None = ...,
     ) -> Self:
-        """A client of the collection, which is created unless it exists with these settings."""
-        body = inputs.json_object({"metric": metric, "dimensions": dimensions}, "the request")
+        """A client of the collection, which is created unless it exists with these settings.
+
+        `recall`, if given, becomes the default for its queries. None takes that away.
+        """
+        settings: dict[str, object] = {"metric": metric, "dimensions": dimensions}
+        if recall is not ...:
+            settings["recall"] = recall
+        body: dict[str, object] = {**inputs.json_object(settings, "the request")}
+        if recall is None:
+            body["recall"] = msgspec.Raw(b"null")  # a None is left out of a body
         self._connection.send(f"PUT /collections/{inputs.in_path(name, 'name')}", {}, body)
         return self.collection(name)
 

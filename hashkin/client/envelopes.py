@@ -1,6 +1,6 @@
 """The JSON objects in which the service wraps what the client returns."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from hashkin.client.replies import Collection, Item, Job, Model, Result
 
@@ -28,11 +28,13 @@ class Page(Items):
 class Found(TypedDict):
     results: list[Result]
     model: int | None
+    fit: NotRequired[int]
 
 
 class FoundForEach(TypedDict):
     results: list[list[Result]]
     model: int | None
+    fit: NotRequired[int]
 
 
 class HexCodes(TypedDict):

@@ -32,11 +32,15 @@ class Result(_Described):
 
 
 class Results(list[Result]):
-    """One search's results, nearest first. `model` answered it, or None before any training."""
+    """One search's results, nearest first, and the versions of the `model` and of the index's
+    `fit` that answered it. Each is None until there is one."""
 
-    def __init__(self, results: Iterable[Result], model: int | None) -> None:
+    def __init__(
+        self, results: Iterable[Result], model: int | None, fit: int | None = None
+    ) -> None:
         super().__init__(results)
         self.model = model
+        self.fit = fit
 
     @property
     def ids(self) -> list[str]:
@@ -65,6 +69,7 @@ class Collection:
     labelled: int
     model: int | None
     embedder: str | None
+    recall: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -122,3 +127,6 @@ class Stats:
     kernel: str
     trainers: int
     advice: list[str]
+    indexing: bool = False
+    fit: int | None = None
+    recall: float | None = None

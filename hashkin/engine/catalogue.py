@@ -27,6 +27,19 @@ def create_collection(
     return collection
 
 
+def set_recall(engine: Engine, name: str, recall: float | None) -> Collection:
+    """The default for the collection's queries. None takes it away."""
+    if recall is not None:
+        checks.check_recall(recall)
+    with engine.database.write() as connection:
+        collection = collections.require(connection, name, lock=True)
+        if collection.recall != recall:
+            collection.recall = recall
+            collection.stamp()  # so that every process reads the row again before it answers
+            collections.save(connection, collection)
+    return collection
+
+
 def list_collections(engine: Engine) -> list[Collection]:
     with engine.database.read() as connection:
         return [found for found in collections.every(connection) if found.name is not None]

@@ -10,6 +10,8 @@ from hashkin.items import Metadata, check_vectors
 from hashkin.settings import Settings
 from hashkin.store.collections import Collection
 
+LEAST_RECALL, MOST_RECALL = 0.5, 0.999
+
 Where = Callable[[int], str]
 """Names the vector or item in a given row, for a message."""
 
@@ -36,6 +38,13 @@ def check_fit(vectors: Floats, collection: Collection, where: Where) -> None:
     if collection.dimensions not in (None, vectors.shape[1]):
         raise wrong_dimensions(where(0), vectors.shape[1], collection.dimensions or 0)
     check_vectors(vectors, collection.metric, where)
+
+
+def check_recall(recall: float) -> None:
+    if not LEAST_RECALL <= recall <= MOST_RECALL:
+        raise InvalidInputError(
+            f"recall must be from {LEAST_RECALL} to {MOST_RECALL}, not {recall}"
+        )
 
 
 def check_settings(collection: Collection, metric: Metric | None, embedder: str | None) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from hashkin.arrays import Floats, Integers
 from hashkin.engine.view import Snapshot
 from hashkin.index import Hits, Index, Search
+from hashkin.index.plan import DEFAULT_RECALL
 from hashkin.progress import Progress, silent
 from hashkin.store import items
 
@@ -47,7 +48,9 @@ def duplicate_pairs(
 def _all_within(
     index: Index, keys: Integers, vectors: Floats, max_distance: float, exact: bool, k: int
 ) -> Iterator[Hits]:
-    search = Search(k, "exact" if exact else "similar", max_distance=max_distance)
+    search = Search(
+        k, "exact" if exact else "similar", max_distance=max_distance, recall=DEFAULT_RECALL
+    )
     for row, hits in enumerate(index.search(vectors, search, excluded=keys)):
         if len(hits.keys) < k:
             yield hits

@@ -1,7 +1,7 @@
 """Keeps a collection's index files in step with the database."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,19 +13,31 @@ from hashkin.engine.changes import agrees_with_history, changes_since
 from hashkin.engine.view import Snapshot, View
 from hashkin.errors import DamagedFileError
 from hashkin.index import Index, IndexFolder, Stamp
+from hashkin.index.fit import Fit, load_fit
+from hashkin.index.index_file import OutdatedFileError
 from hashkin.index.vectors import Vectors
 from hashkin.model import Model
-from hashkin.store import collections, models
+from hashkin.store import collections, fits, models
 from hashkin.store.collections import Collection
 from hashkin.store.database import Database
 
 logger = logging.getLogger(__name__)
 
 
-def empty_index(collection: Collection, model: Model | None) -> Index:
+def empty_index(connection: Connection, collection: Collection, model: Model | None) -> Index:
     vectors = np.empty((0, collection.dimensions or 1), np.float32)
     encoding = None if model is None else model.encode(vectors)
-    return Index.build(collection.metric, np.empty(0, np.int64), Vectors(vectors), model, encoding)
+    index = Index.build(collection.metric, np.empty(0, np.int64), Vectors(vectors), model, encoding)
+    return index.with_fit(_stored_fit(connection, collection))
+
+
+def _stored_fit(connection: Connection, collection: Collection) -> Fit | None:
+    try:
+        body = fits.body(connection, collection.id)
+        return None if body is None else load_fit(body)
+    except DamagedFileError as error:
+        logger.warning("%s; searching every vector until there is a new one", error)
+        return None
 
 
 def check_count(index: Index, collection: Collection) -> None:
@@ -36,7 +48,8 @@ def check_count(index: Index, collection: Collection) -> None:
 
 
 def log_rebuilding(reason: object) -> None:
-    logger.warning("%s; rebuilding it from the database", reason)
+    level = logging.INFO if isinstance(reason, OutdatedFileError) else logging.WARNING
+    logger.log(level, "%s; rebuilding it from the database", reason)
 
 
 class Filing:
@@ -51,12 +64,15 @@ class Filing:
         self.folder.path.mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder.path / "lock", timeout=-1 if wait else 0)
 
-    def filed_counter(self, version: int | None) -> int | None:
-        """How far this model's file reaches, if there is one."""
+    def stamp(self, version: int | None) -> Stamp | None:
+        """That of this model's file, if there is one."""
         try:
-            stamp = self.folder.stamp(version)
+            return self.folder.stamp(version)
         except (DamagedFileError, OSError):
             return None
+
+    def filed_counter(self, version: int | None) -> int | None:
+        stamp = self.stamp(version)
         return None if stamp is None else stamp.counter
 
     def open(
@@ -65,8 +81,8 @@ class Filing:
         collection: Collection,
         version: int | None,
         model: Model | None,
-    ) -> tuple[Index, int] | None:
-        """The file's index and counter, if the database's history leads on from there."""
+    ) -> View | None:
+        """The file's index, if the database's history leads on from there."""
         try:
             opened = self.folder.open(collection.epoch, version, model)
         except (DamagedFileError, OSError) as error:
@@ -83,7 +99,7 @@ class Filing:
         if not agrees_with_history(connection, collection, counter, version, index):
             log_rebuilding("the index file does not agree with the stored items")
             return None
-        return index, counter
+        return View(index, version, collection, counter, opened[1].fit)
 
     @contextmanager
     def filed(self, *, with_model: bool) -> Iterator[Snapshot]:
@@ -93,7 +109,8 @@ class Filing:
             yield Snapshot(connection, self._write(connection, collection, version))
 
     def refresh(self, backlog: int = 0, *, wait: bool = True) -> None:
-        """See to it that the active model has a sound file, at most `backlog` changes behind."""
+        """See to it that the active model has a sound file with the stored fit, at most
+        `backlog` changes behind."""
         with self._writing(wait=wait) as (connection, collection):
             self._write(connection, collection, collection.active_model, backlog)
 
@@ -104,8 +121,24 @@ class Filing:
 
     def keep(self, index: Index, version: int, counter: int) -> None:
         """Write an index that is already in memory."""
+        fit = index.fit.version if index.fit else None
         with self.lock():
-            self.folder.write(Stamp(self._collection.epoch, version, counter), index)
+            self.folder.write(Stamp(self._collection.epoch, version, counter, fit), index)
+
+    def adopt(
+        self, index: Index, version: int | None, counter: int, store_fit: Callable[[], None]
+    ) -> None:
+        """Store a new fit and write its index, with the changes since `counter`.
+
+        The lock covers both, or other processes would set about making the same file.
+        """
+        with self.lock():
+            store_fit()
+            with self._database.read() as connection:
+                collection = collections.again(connection, self._collection)
+                is_stored = index.fit is not None and index.fit.version == collection.fit
+                if is_stored and collection.leads_on_from(counter):
+                    self._written(connection, collection, version, index, counter)
 
     def discard(self) -> None:
         with self.lock():
@@ -121,20 +154,31 @@ class Filing:
         self, connection: Connection, collection: Collection, version: int | None, backlog: int = 0
     ) -> View:
         model = None if version is None else models.load(connection, collection.id, version)
-
-        def written(start: Index, counter: int) -> View:
-            changes = changes_since(connection, collection, counter, version, model)
-            stamp = Stamp(collection.epoch, version, collection.counter)
-            index = self.folder.write(stamp, start, changes)
-            check_count(index, collection)
-            return View(index, version, collection, collection.counter)
-
         if opened := self.open(connection, collection, version, model):
-            index, counter = opened
-            if collection.counter - counter <= backlog:
-                return View(index, version, collection, counter)
+            index, counter = opened.index, opened.filed_counter
+            if opened.fit == collection.fit and collection.counter - counter <= backlog:
+                return opened
             try:
-                return written(index, counter)
+                if opened.fit != collection.fit:
+                    self.folder.verify(index)  # or damaged rows would get good checksums
+                    fit = _stored_fit(connection, collection)
+                    index = index.with_fit(fit, scratch=self.folder.path)
+                return self._written(connection, collection, version, index, counter)
             except DamagedFileError as error:
                 log_rebuilding(error)
-        return written(empty_index(collection, model), 0)
+        nothing = empty_index(connection, collection, model)
+        return self._written(connection, collection, version, nothing, 0)
+
+    def _written(
+        self,
+        connection: Connection,
+        collection: Collection,
+        version: int | None,
+        start: Index,
+        counter: int,
+    ) -> View:
+        changes = changes_since(connection, collection, counter, version, start.model)
+        stamp = Stamp(collection.epoch, version, collection.counter, collection.fit)
+        index = self.folder.write(stamp, start, changes)
+        check_count(index, collection)
+        return View(index, version, collection, collection.counter, collection.fit)

@@ -5,6 +5,7 @@ them visible. A new collection has no name until then, so its items are written 
 """
 
 import logging
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -12,16 +13,18 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from hashkin.arrays import Metric
-from hashkin.engine import checks, clearing, writing
+from hashkin.engine import checks, clearing, indexing, writing
 from hashkin.engine.core import Engine
 from hashkin.errors import ConflictError, HashkinError, InvalidInputError
 from hashkin.items import ItemBatch
-from hashkin.progress import Progress, silent
+from hashkin.progress import Progress, silent, within
 from hashkin.store import collections, items, staging, writer
 from hashkin.store.collections import Collection
 from hashkin.store.writer import Incoming
 
 logger = logging.getLogger(__name__)
+
+_RENEWAL_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,16 @@ def import_items(
                 return task.report(connection, prune)
         if task.is_new:
             return task.publish_new(progress)
-        return task.publish(overwrite, prune, progress)
+        report = task.publish(overwrite, prune, within(progress, 0, 0.5))
+        index_imported(engine, task.collection, within(progress, 0.5, 1))
+        return report
+
+
+def index_imported(engine: Engine, collection: Collection, progress: Progress) -> None:
+    try:
+        indexing.complete(engine, collection, progress)
+    except (HashkinError, OSError) as error:
+        logger.warning("the items are kept, but the index is left for later: %s", error)
 
 
 @contextmanager
@@ -92,14 +104,14 @@ class _Import:
         self.staged = 0
         self._engine = engine
         self._name = name
-        self._collection = collection
+        self.collection = collection
         self._dimensions = collection.dimensions
         self._embedder = embedder
 
     @contextmanager
     def _locked(self) -> Iterator[tuple[Connection, Collection]]:
         with self._engine.database.write() as connection:
-            collection = collections.again(connection, self._collection, lock=True)
+            collection = collections.again(connection, self.collection, lock=True)
             deleted = collection.name is None and not self.is_new
             if deleted or not staging.renew(connection, self.id):
                 raise ConflictError("the import stalled, or its collection was deleted meanwhile")
@@ -108,11 +120,11 @@ class _Import:
                 raise checks.wrong_dimensions("each vector", given, expected)
             yield connection, collection
             collections.save(connection, collection)
-        self._collection = collection
+        self.collection = collection
 
     def stage(self, batch: ItemBatch, *, overwrite: bool, ids_only: bool) -> None:
         self._dimensions = self._dimensions or batch.vectors.shape[1]
-        expected = replace(self._collection, dimensions=self._dimensions)
+        expected = replace(self.collection, dimensions=self._dimensions)
         prepared = writing.prepare(
             self._engine, expected, batch, lambda row: f"the vector of item {batch.ids[row]!r}"
         )
@@ -145,14 +157,24 @@ class _Import:
             staging.add(connection, self.id, rows)
 
     def report(self, connection: Connection, prune: bool) -> ImportReport:
-        collection = collections.again(connection, self._collection)
+        collection = collections.again(connection, self.collection)
         updated = staging.count_existing(connection, self.id, collection.id)
         deleted = collection.item_count - updated if prune else 0
         return ImportReport(self.staged - updated, updated, deleted, self.is_new)
 
     def publish_new(self, progress: Progress) -> ImportReport:
-        progress("indexing", 0.5)
-        self._engine.filing(self._collection).refresh()
+        progress("indexing", 0)
+        self._engine.filing(self.collection).refresh()
+        renewed_at = time.monotonic()
+
+        def renewing(stage: str, done: float) -> None:
+            nonlocal renewed_at
+            if time.monotonic() - renewed_at > _RENEWAL_SECONDS:
+                with self._locked():
+                    renewed_at = time.monotonic()
+            progress(stage, done)
+
+        index_imported(self._engine, self.collection, within(renewing, 0.3, 1))
         with self._locked() as (connection, collection):
             collections.lock_name(connection, self._name)
             if collections.find(connection, self._name) is not None:
@@ -172,15 +194,10 @@ class _Import:
                 left = writing.remove_keys(connection, collection, keys)
             done = 0
             while rows := staging.take(connection, self.id):
-                progress("storing", 0.5 * done / self.staged)
+                progress("storing", done / self.staged)
                 left += writer.upsert(connection, collection, rows)
                 done += len(rows)
             staging.free_later(connection, self.id, left)
-        progress("indexing", 0.5)
-        try:
-            self._engine.filing(collection).refresh()
-        except (HashkinError, OSError) as error:
-            logger.warning("the items are stored, but the index file is left for later: %s", error)
         return report
 
     def _settle(self, collection: Collection) -> None:

@@ -13,7 +13,7 @@ from hashkin.arrays import Metric
 from hashkin.cluster import Mapper
 from hashkin.engine import checks, reading, writing
 from hashkin.engine.core import Engine
-from hashkin.engine.importing import import_items
+from hashkin.engine.importing import import_items, index_imported
 from hashkin.errors import ConflictError, InvalidInputError
 from hashkin.files import Source
 from hashkin.images.folders import EmbeddedBatch, Folder
@@ -95,7 +95,7 @@ def load_file(load: Load, source: Source, *, overwrite: bool = False) -> Outcome
     sheet, matched, elsewhere = _prefixed(load), set[str](), set[str]()
 
     def batches() -> Iterator[ItemBatch]:
-        for batch in source.batches(within(load.progress, 0, 0.7)):
+        for batch in source.batches(within(load.progress, 0, 0.6)):
             matched.update(sheet.keys() & batch.ids)
             labelled = _labelled(batch, sheet)
             load.count(labelled.labels or ())
@@ -113,7 +113,7 @@ def load_file(load: Load, source: Source, *, overwrite: bool = False) -> Outcome
         overwrite=overwrite,
         prune=load.prune,
         dry_run=load.dry_run,
-        progress=within(load.progress, 0.7, 1),
+        progress=within(load.progress, 0.6, 1),
     )
     _label(load, {item_id: sheet[item_id] for item_id in elsewhere})
     outcome = Outcome(report.added, report.updated, deleted=report.deleted, created=report.created)
@@ -171,8 +171,7 @@ def load_folder(
     if (gone or written) and not load.dry_run:
         for ids in _chunks(gone):
             writing.delete_items(load.engine, load.name, ids)
-        load.progress("indexing", 1)
-        load.engine.filing(load.engine.require(load.name)).refresh()
+        index_imported(load.engine, load.engine.require(load.name), load.progress)
     return _completed(load, outcome, sheet, known | (sheet.keys() & written))
 
 

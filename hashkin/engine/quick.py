@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 
 # What a quick query may touch: about a millisecond's worth.
 _MOST_RESULTS = 100
-_MOST_CANDIDATES = 2_000
-_MOST_NUMBERS = 2_000_000
+_MOST_BYTES = 8_000_000
 
 Outcomes: TypeAlias = Sequence[Answer | Exception]
 """A query that is refused gets its error, and spoils no other."""
@@ -41,16 +40,18 @@ def is_busy(engine: Engine, name: str) -> bool:
 
 
 def is_quick(view: View, query: Query) -> bool:
-    search, index = query.search, view.index
-    reads_everything = search.mode == "exact" or search.exhaustive or index.model is None
-    return (
-        len(query.subjects) == 1
-        and not isinstance(query.subjects, list)
-        and search.offset + search.k <= _MOST_RESULTS
-        and (search.candidates or 0) <= _MOST_CANDIDATES
-        and not (reads_everything and len(index) * index.dimensions > _MOST_NUMBERS)
-        and (query.filter is None or selecting.is_remembered(view, query.filter))
-    )
+    search = view.settled(query.search)
+    if len(query.subjects) != 1 or isinstance(query.subjects, list):
+        return False
+    if search.offset + search.k > _MOST_RESULTS:
+        return False
+    allowed = selecting.known_selection(view, query.filter) if query.filter else None
+    if query.filter and allowed is None and not selecting.is_remembered(view, query.filter):
+        return False
+    try:
+        return view.index.bytes_read(search, allowed) <= _MOST_BYTES
+    except ConflictError:
+        return True  # it is refused at once
 
 
 def answers_if_current(engine: Engine, name: str, queries: Sequence[Query]) -> list[Answer] | None:

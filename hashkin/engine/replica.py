@@ -17,7 +17,7 @@ from hashkin.engine.filing import Filing, check_count, empty_index, log_rebuildi
 from hashkin.engine.view import Snapshot, View
 from hashkin.engine.watching import FileWatch
 from hashkin.errors import DamagedFileError, NotFoundError
-from hashkin.index import Changes
+from hashkin.index import Changes, Stamp
 from hashkin.model import Model
 from hashkin.settings import Settings
 from hashkin.store import collections, models
@@ -112,12 +112,12 @@ class Replica:
     def maintain(self, collection: Collection) -> None:
         """Compact if it is due, take up a newer file, and check it. Queries go on meanwhile."""
         version = collection.active_model
-        filed = self._filing.filed_counter(version)
-        backlog = self._backlog_allowed(collection, filed)
-        if filed is None or collection.counter - filed > backlog:
+        filed = self._filing.stamp(version)
+        backlog = self._backlog_allowed(collection, filed.counter if filed else None)
+        if not filed or filed.fit != collection.fit or collection.counter - filed.counter > backlog:
             self._refresh_file(backlog, wait=False)
-            filed = self._filing.filed_counter(version)
-        if filed is not None and not self._rests_on(version, filed) and not self._adopt_file():
+            filed = self._filing.stamp(version)
+        if filed and not self._rests_on(filed) and not self._adopt_file():
             self._refresh_file(backlog, wait=False)
             self._adopt_file()
         self._verify_vectors()
@@ -158,11 +158,11 @@ class Replica:
             return None
         return held
 
-    def _rests_on(self, version: int | None, filed: int) -> bool:
+    def _rests_on(self, filed: Stamp) -> bool:
         held = self._intact()
         if held is None or held.files.any_replaced():
             return False
-        return (held.view.version, held.view.filed_counter) == (version, filed)
+        return filed == Stamp(self.epoch, held.view.version, held.view.filed_counter, held.view.fit)
 
     def _adopt_file(self) -> bool:
         """Swap the tail for the file. False if the file is of no use."""
@@ -287,12 +287,13 @@ class Replica:
         model = self._model(connection, collection)
         if (opened := self._filing.open(connection, collection, version, model)) is None:
             return None
-        index, counter = opened
-        return _Held(View(index, version, collection, counter), counter, files)
+        if (held := self._held) and _fits(held, collection):
+            opened = replace(opened, selections=held.view.selections.for_another_file())
+        return _Held(opened, opened.filed_counter, files)
 
     def _from_nothing(self, connection: Connection, collection: Collection) -> _Held:
-        index = empty_index(collection, self._model(connection, collection))
-        view = View(index, collection.active_model, collection, 0)
+        index = empty_index(connection, collection, self._model(connection, collection))
+        view = View(index, collection.active_model, collection, 0, collection.fit)
         return _Held(view, 0, FileWatch(self._filing.folder.path))
 
     def _model(self, connection: Connection, collection: Collection) -> Model | None:

@@ -30,6 +30,8 @@ class Query:
     model: int | None = None
     """Answer with this model, or fail."""
     where: Where = "vectors[{}]".format
+    fit: int | None = None
+    """Answer with this fit of the index, or fail."""
 
     def __post_init__(self) -> None:
         if self.search.max_distance is not None and self.search.mode not in ("similar", "exact"):
@@ -37,11 +39,29 @@ class Query:
                 "max_distance needs mode similar or exact: "
                 f"the scale of mode {self.search.mode} changes with each model"
             )
+        if self.search.recall is None:
+            return
+        checks.check_recall(self.search.recall)
+        if self.search.candidates is not None:
+            raise InvalidInputError("give recall or candidates, not both")
+        if self.search.mode not in ("similar", "semantic"):
+            raise InvalidInputError(
+                f"recall needs mode similar or semantic, not {self.search.mode}"
+            )
 
 
 class Answer(NamedTuple):
     results: list[list[Shown]]
     model: int | None
+    fit: int | None
+
+    def reply(self, *, single: bool) -> dict[str, object]:
+        """As users see it. Until the index has a fit, none is named."""
+        reply: dict[str, object] = {"results": self.results[0] if single else self.results}
+        reply["model"] = self.model
+        if self.fit is not None:
+            reply["fit"] = self.fit
+        return reply
 
 
 def search(engine: Engine, name: str, query: Query) -> Answer:
@@ -86,10 +106,15 @@ def hits_among(
             f"model {query.model} was asked for, but {view.version or 'none'} is in use",
             code="model_changed",
         )
+    if query.fit not in (None, view.fit):
+        raise ConflictError(
+            f"fit {query.fit} of the index was asked for, but {view.fit or 'none'} is in use",
+            code="fit_changed",
+        )
     checks.check_fit(vectors, view.collection, query.where)
     if view.collection.dimensions is None:
         vectors = vectors[:, :1]  # nothing is stored, and the empty index has one dimension
-    return view.index.search(vectors, query.search, allowed, excluded)
+    return view.index.search(vectors, view.settled(query.search), allowed, excluded)
 
 
 def keys_of(hits: Iterable[Hits]) -> list[int]:
@@ -97,7 +122,7 @@ def keys_of(hits: Iterable[Hits]) -> list[int]:
 
 
 def answer(view: View, hits: Sequence[Hits], rows: Rows) -> Answer:
-    return Answer([_results(view, own, rows) for own in hits], view.version)
+    return Answer([_results(view, own, rows) for own in hits], view.version, view.fit)
 
 
 def _results(view: View, hits: Hits, rows: Rows) -> list[Shown]:

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from hashkin.engine import indexing
 from hashkin.engine.core import Engine
 from hashkin.engine.view import Snapshot
 from hashkin.index import kernel_name
-from hashkin.store import collections, items, jobs, models, terms
+from hashkin.store import collections, items, jobs, models, slots, terms
+from hashkin.store.collections import Collection
 from hashkin.store.jobs import Job
 
 DEFAULT_COLLECTION = "default"
@@ -17,6 +19,8 @@ _FEWEST_NEW = 20
 _NEW_LABEL_SHARE = 0.2
 _DRIFT_SAMPLE = 256
 _DRIFT_SHARE = 0.25
+# From this many numbers on, an exact search takes more than about a millisecond.
+_MANY_NUMBERS = 10_000_000
 
 
 def _is_unborn(engine: Engine, name: str) -> bool:
@@ -47,9 +51,16 @@ def stats(engine: Engine, name: str) -> dict[str, Any]:
     with engine.database.read() as connection:
         common = {"kernel": kernel_name(), "trainers": jobs.count_trainers(connection)}
     if _is_unborn(engine, name):
-        return {"collection": name, "items": 0, "labelled": 0, "advice": []} | common
+        return {
+            "collection": name,
+            "items": 0,
+            "labelled": 0,
+            "indexing": False,
+            "advice": [],
+        } | common
     with engine.snapshot(name) as snapshot:
         collection, model = snapshot.collection, snapshot.view.index.model
+        fit = snapshot.view.index.fit
         labels = terms.label_counts(snapshot.connection, collection.id)
         commonest = sorted(labels.items(), key=lambda entry: -entry[1])[:_LABELS_SHOWN]
         return common | {
@@ -65,7 +76,10 @@ def stats(engine: Engine, name: str) -> dict[str, Any]:
             "method": model and model.method,
             "bits": model and model.bits,
             "candidates": snapshot.view.index.default_candidates() or None,
-            "partitions": len(model.partitions.centres) if model and model.partitions else None,
+            "partitions": len(fit.centres) if fit else None,
+            "fit": snapshot.view.fit,
+            "indexing": indexing.is_pending(snapshot.view),
+            "recall": collection.recall,
             "advice": _advice(snapshot, labels),
         }
 
@@ -75,7 +89,7 @@ def _advice(snapshot: Snapshot, labels: dict[str, int]) -> list[str]:
     if collection.item_count == 0:
         return []
     if collection.active_model is None:
-        return ["There is no model yet, so searches are exact: retrain to make one."]
+        return _advice_without_model(collection)
     trained = models.descriptions(snapshot.connection, collection.id)[collection.active_model]
     advice = []
     changed = collection.label_changes - trained["label_changes"]
@@ -94,13 +108,24 @@ def _advice(snapshot: Snapshot, labels: dict[str, int]) -> list[str]:
     return advice
 
 
+def _advice_without_model(collection: Collection) -> list[str]:
+    if collection.recall is not None:
+        return ["There is no model yet, so labels have no say in searches: retrain to make one."]
+    advice = ["There is no model yet, so searches are exact: retrain to make one."]
+    if collection.item_count * (collection.dimensions or 0) >= _MANY_NUMBERS:
+        advice.append(
+            f"An exact search reads all {collection.item_count:,} vectors. For far faster ones, "
+            "give the query or the collection a recall, such as 0.975."
+        )
+    return advice
+
+
 def _unfamiliar_share(snapshot: Snapshot, first_new_key: int) -> float:
-    index, collection = snapshot.view.index, snapshot.collection
-    if index.model is None or collection.next_key - first_new_key < _FEWEST_NEW:
+    """Of the vectors written since training, for new items or old ones. Each took a new slot."""
+    model, collection = snapshot.view.index.model, snapshot.collection
+    if model is None or collection.next_key - first_new_key < _FEWEST_NEW:
         return 0
     spread = np.linspace(first_new_key, collection.next_key - 1, _DRIFT_SAMPLE).astype(np.int64)
-    rows = items.with_keys(snapshot.connection, collection.id, np.unique(spread))
-    if len(rows) < _FEWEST_NEW:
-        return 0
-    vectors = index.vectors_of(np.array([row.key for row in rows], np.int64))
-    return float(index.model.unfamiliar(vectors).mean())
+    sampled = (collection.first_slot + np.unique(spread)).tolist()
+    vectors = slots.surviving_vectors(snapshot.connection, sampled)
+    return float(model.unfamiliar(vectors).mean()) if len(vectors) >= _FEWEST_NEW else 0

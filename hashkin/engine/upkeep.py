@@ -1,4 +1,4 @@
-"""A serving process's background thread: loading, compacting, checking and clearing away."""
+"""A serving process's background threads: loading, compacting, fitting, checking and clearing."""
 
 import logging
 import threading
@@ -7,15 +7,17 @@ from collections.abc import Callable
 
 from filelock import Timeout
 
-from hashkin.engine import clearing, leases
+from hashkin.engine import clearing, indexing, leases
 from hashkin.engine.core import Engine
 from hashkin.errors import HashkinError, NotFoundError, UnavailableError
+from hashkin.index.fitting import MIN_ITEMS
 from hashkin.store.collections import Collection
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _CLEARING_SECONDS = 10.0
+_RETRY_FIT_SECONDS = 30.0
 
 
 class Upkeep:
@@ -28,6 +30,10 @@ class Upkeep:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
         self._cleared: dict[tuple[str, str | None, int | None], float] = {}
+        self._fitting: threading.Thread | None = None
+        self._no_fit_until: dict[str, float] = {}
+        self._well_fitted: dict[str, tuple[int, int | None]] = {}
+        """By epoch, the counter and fit at which no new fit was due."""
         self._failures: set[str] = set()
         self._earlier_failures: set[str] = set()
 
@@ -37,7 +43,9 @@ class Upkeep:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join(timeout=5)  # whatever it is doing is safe to abandon
+        self._thread.join(timeout=5)  # whatever they are doing is safe to abandon
+        if self._fitting:
+            self._fitting.join(timeout=5)
 
     def _run(self) -> None:
         while not self._stopping.is_set():
@@ -74,6 +82,7 @@ class Upkeep:
             self.ready.set()
         for collection in named:
             self._attempt(self._maintain, collection)
+            self._attempt(self._start_fit_if_due, collection)
         self._attempt(leases.fail_orphaned_jobs, self._engine)
         self._clear(present)
 
@@ -85,6 +94,37 @@ class Upkeep:
         replica = self._engine.replica(collection.name or "")
         if replica.epoch == collection.epoch:
             replica.maintain(collection)
+
+    def _start_fit_if_due(self, collection: Collection) -> None:
+        """A fit takes long, so it has a thread of its own. A process makes one at a time."""
+        state = collection.counter, collection.fit
+        if (
+            collection.item_count < MIN_ITEMS
+            or self._well_fitted.get(collection.epoch) == state
+            or time.monotonic() < self._no_fit_until.get(collection.epoch, 0)
+            or (self._fitting and self._fitting.is_alive())
+        ):
+            return
+        with self._engine.snapshot(collection.name or "") as snapshot:
+            view = snapshot.view
+        if indexing.is_due(view):
+            self._fitting = threading.Thread(None, self._fit, "fit", [view.collection], daemon=True)
+            self._fitting.start()
+        elif view.fit == view.collection.fit:
+            self._well_fitted[collection.epoch] = view.collection.counter, view.fit
+
+    def _fit(self, collection: Collection) -> None:
+        def unless_stopping(_stage: str, _done: float) -> None:
+            if self._stopping.is_set():
+                raise indexing.AbandonedError
+
+        try:
+            indexing.refit(self._engine, collection, unless_stopping)
+        except NotFoundError:
+            pass  # deleted meanwhile
+        except Exception as error:
+            self._no_fit_until[collection.epoch] = time.monotonic() + _RETRY_FIT_SECONDS
+            self._report(error)
 
     def _clear(self, present: list[Collection]) -> None:
         """Clear up after a deletion or a change of model at once, and otherwise now and then."""

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from hashkin.arrays import Floats, Integers
 from hashkin.engine.remembering import Selections
-from hashkin.index import Index
+from hashkin.index import Index, Search
 from hashkin.store.collections import Collection
 
 Prediction: TypeAlias = tuple[str, float] | tuple[None, None]
@@ -27,8 +27,16 @@ class View:
     """The row as it stood."""
     filed_counter: int
     """How far the index file reaches; the rest is in the index's tail."""
+    fit: int | None
+    """The stored fit that the index was made for. It can trail the collection's too."""
     selections: Selections = field(default_factory=Selections)
     """Recent filters' results and fields' inverted indexes, shared by the views of one file."""
+
+    def settled(self, search: Search) -> Search:
+        """With the collection's recall, unless it has its own."""
+        if search.recall is None and self.collection.recall is not None:
+            return search._replace(recall=self.collection.recall)
+        return search
 
     def named(self, categories: Integers, confidences: Floats) -> list[Prediction]:
         names = () if self.index.model is None else self.index.model.categories

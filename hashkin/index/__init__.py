@@ -1,10 +1,8 @@
-"""The index: packed codes, their scan, the four modes of search, and the files."""
+"""The index: a collection's fit and codes, the four modes of search, and the files."""
 
-from hashkin.index.calibration import calibrate
 from hashkin.index.entries import Labels
 from hashkin.index.folder import IndexFolder, Stamp
 from hashkin.index.index import Index
-from hashkin.index.partitions import partition
 from hashkin.index.scope import Selection
 from hashkin.index.terms import Changes, Hits, Search
 from hashkin.index.vectors import Vectors
@@ -20,7 +18,5 @@ __all__ = [
     "Selection",
     "Stamp",
     "Vectors",
-    "calibrate",
     "kernel_name",
-    "partition",
 ]

@@ -1,48 +1,62 @@
-"""What an index derives from its model once, and uses on every query and write."""
+"""What an index derives from its model and its fit once, and uses on every query and write."""
 
 from functools import cached_property
 
 import numpy as np
 
-from hashkin.arrays import Bytes, Floats, Integers
+from hashkin.arrays import Floats, Integers, Metric
 from hashkin.errors import InvalidInputError
-from hashkin.index.blocks import to_blocks
 from hashkin.index.entries import Entries, Labels
-from hashkin.index.partitions import nearest_centres
-from hashkin.index.plan import Planner
+from hashkin.index.fit import Fit
+from hashkin.index.layout import padded_bytes
+from hashkin.index.quantiser import Quantised, Quantiser
 from hashkin.model import Encoding, Model
 
 
 class Coder:
-    """Without a model, codes have no bytes and everything lies in one partition."""
+    """Without a model, codes have no bytes."""
 
-    def __init__(self, model: Model | None) -> None:
+    def __init__(self, metric: Metric, model: Model | None, fit: Fit | None) -> None:
+        self.metric: Metric = metric
         self.model = model
+        self.fit = fit
+        self.quantiser = Quantiser(fit, metric)
         self.code_bytes = model.code_bytes if model else 0
         self.kept = model.predictions_kept if model else 0
-        self.centres: Bytes = np.zeros((1, self.code_bytes), np.uint8)
-        if model and model.partitions:
-            self.centres = np.ascontiguousarray(model.partitions.centres)
-        self.centre_blocks = to_blocks(self.centres)
-        self.planner = Planner(model)
 
     @cached_property
-    def likeness(self) -> Floats:
-        """1 for each bit that serves mode `similar`: the likeness tables', or else all."""
-        tables = self.model.tables if self.model else ()
-        bits = np.repeat([t.role == "likeness" for t in tables], [t.bits for t in tables])
-        return (bits if bits.any() else ~bits).astype(np.float32)
+    def bit_readings(self) -> Floats | None:
+        """(categories, bits): what a unit of pull makes a differing category bit add to the log of
+        a squared distance. It covers whole slices of a code, as far as its last category bit."""
+        if self.model is None or self.model.ranking is None:
+            return None
+        readings = self.model.ranking.bit_readings[:-1]
+        used = int(np.flatnonzero(readings.any(axis=0)).max(initial=-1)) + 1
+        # A bit that differs swings its sign by 2, and a cosine distance is a square already.
+        scale = 2 if self.metric == "cosine" else 4
+        padding = 8 * padded_bytes(used) - used
+        return np.pad(readings[:, :used] * np.float32(scale), ((0, 0), (0, padding)))
 
     def entries(
-        self, keys: Integers, rows: Integers, encoding: Encoding | None, labels: Labels | None
+        self,
+        keys: Integers,
+        rows: Integers,
+        byte_rows: Integers,
+        quantised: Quantised,
+        encoding: Encoding | None,
+        labels: Labels | None,
     ) -> Entries:
-        """Items in the index's own types, each with its partition."""
-        encoding = self._checked(encoding, len(keys))
-        partitions = np.zeros(len(keys), np.uint16)
-        if len(self.centres) > 1:
-            partitions = nearest_centres(encoding.codes, self.centres, self.centre_blocks)
-        given = Labels.of(None, len(keys)) if labels is None or self.model is None else labels
-        return Entries(np.array(keys, np.int64), rows.astype("u4"), partitions, encoding, given)
+        """Items in the index's own types."""
+        knows_categories = self.model is not None and bool(self.model.categories)
+        return Entries(
+            np.array(keys, np.int64),
+            rows.astype(np.uint32),
+            byte_rows.astype(np.uint32),
+            quantised.partitions,
+            quantised.records,
+            self._checked(encoding, len(keys)),
+            (labels or Labels.of(None, len(keys))) if knows_categories else None,
+        )
 
     def _checked(self, encoding: Encoding | None, count: int) -> Encoding:
         if self.model is None or not count:

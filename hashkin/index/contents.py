@@ -1,6 +1,6 @@
 """The base and the tail as one range of slots."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Floats, Integers
-from hashkin.index.bits import BLOCK, blocks_for
+from hashkin.index.bitmaps import WORD, words_for
 from hashkin.index.entries import Entries
 from hashkin.index.segment import Segment
 from hashkin.index.tail import Tail
-from hashkin.index.vector_file import VectorFile
 from hashkin.index.vectors import Vectors
 
 
@@ -21,10 +20,9 @@ class Base:
     """The sorted segment, and the vectors that its rows point to."""
 
     segment: Segment
-    matrix: Floats
+    vectors: Vectors
+    byte_vectors: Vectors
     partition_count: int
-    file: VectorFile | None = None
-    """Where `matrix` is mapped from."""
 
     @cached_property
     def starts(self) -> Integers:
@@ -35,7 +33,7 @@ class Base:
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """Every item that has a slot, live or dead. The tail's slots begin at a whole block."""
+    """Every item that has a slot, live or dead. The tail's slots begin at a whole word."""
 
     base: Base
     tail: Tail
@@ -44,12 +42,12 @@ class Contents:
     @staticmethod
     def of(base: Base, code_bytes: int) -> "Contents":
         nothing = Segment.arrange(base.segment.entries(np.arange(0), code_bytes))
-        tail = Tail(nothing, np.zeros((0, base.matrix.shape[1]), np.float32))
+        tail = Tail(nothing, base.vectors.matrix[:0].copy(), base.byte_vectors.matrix[:0].copy())
         return Contents(base, tail, code_bytes)
 
     @property
     def tail_start(self) -> int:
-        return blocks_for(len(self.base.segment)) * BLOCK
+        return words_for(len(self.base.segment)) * WORD
 
     def segments(self) -> list[tuple[Segment, int]]:
         """Each segment with its first slot."""
@@ -57,6 +55,8 @@ class Contents:
 
     def find(self, keys: Integers) -> Integers:
         """Each key's latest slot, or -1."""
+        if not len(self.tail.segment):
+            return self.base.segment.find(keys)
         recent = self.tail.segment.find(keys)
         return np.where(recent < 0, self.base.segment.find(keys), recent + self.tail_start)
 
@@ -79,10 +79,18 @@ class Contents:
         return Entries.concatenate([stored, recent])[places]
 
     def vectors_at(self, slots: Integers) -> Vectors:
-        base, recent = self.base, self.tail.vectors
-        rows = self.column("rows", slots) + (slots >= self.tail_start) * len(base.matrix)
-        return Vectors(base.matrix, rows, recent if len(recent) else None, base.file)
+        return self._rows_at(slots, "rows", self.base.vectors, self.tail.vectors)
+
+    def byte_vectors_at(self, slots: Integers) -> Vectors:
+        return self._rows_at(slots, "byte_rows", self.base.byte_vectors, self.tail.byte_vectors)
 
     def read_vectors(self, slots: Integers) -> Floats:
         """A copy of a few vectors, whose pages stay mapped for the next query."""
-        return replace(self.vectors_at(slots), file=None).take(np.arange(len(slots)))
+        return self.vectors_at(slots).resident().take(np.arange(len(slots)))
+
+    def read_byte_vectors(self, slots: Integers) -> Floats:
+        return self.byte_vectors_at(slots).resident().take(np.arange(len(slots)))
+
+    def _rows_at(self, slots: Integers, column: str, stored: Vectors, recent: Floats) -> Vectors:
+        rows = self.column(column, slots) + (slots >= self.tail_start) * len(stored.matrix)
+        return Vectors(stored.matrix, rows, recent if len(recent) else None, stored.file)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from hashkin.arrays import Integers
+from hashkin.arrays import Bytes, Integers
 from hashkin.model import Encoding
 
 if TYPE_CHECKING:
@@ -59,27 +59,41 @@ def _starts(counts: Integers) -> NDArray[np.uint32]:
 
 @dataclass(frozen=True, eq=False)
 class Entries:
-    """All that an index keeps of some items, except the vectors, which `rows` point to."""
+    """All that an index keeps of some items, except the vectors, which the rows point to."""
 
     keys: Integers
     rows: NDArray[np.uint32]
+    byte_rows: NDArray[np.uint32]
     partitions: NDArray[np.uint16]
+    records: Bytes
+    """As in `Quantised`."""
     encoding: Encoding
-    labels: Labels
+    labels: Labels | None
+    """None unless the model knows categories."""
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, items: Integers) -> "Entries":
-        columns = self.keys[items], self.rows[items], self.partitions[items]
-        return Entries(*columns, self.encoding[items], self.labels[items])
+        return Entries(
+            self.keys[items],
+            self.rows[items],
+            self.byte_rows[items],
+            self.partitions[items],
+            self.records[items],
+            self.encoding[items],
+            self.labels and self.labels[items],
+        )
 
     @staticmethod
     def concatenate(parts: Sequence["Entries"]) -> "Entries":
+        labels = [part.labels for part in parts if part.labels]
         return Entries(
             np.concatenate([part.keys for part in parts]),
             np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.byte_rows for part in parts]),
             np.concatenate([part.partitions for part in parts]),
+            np.concatenate([part.records for part in parts]),
             Encoding.concatenate([part.encoding for part in parts]),
-            Labels.concatenate([part.labels for part in parts]),
+            Labels.concatenate(labels) if labels else None,
         )

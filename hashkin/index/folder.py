@@ -1,37 +1,36 @@
 """One collection's folder: an index file for each model, and the vectors that they share."""
 
 import os
-import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
-
-from hashkin.arrays import Integers
 from hashkin.errors import DamagedFileError, NewerFormatError
 from hashkin.index import index_file, vector_file
 from hashkin.index.coder import Coder
+from hashkin.index.compaction import NO_VECTORS, compact
 from hashkin.index.contents import Base
-from hashkin.index.entries import Entries
+from hashkin.index.fit import Fit, fit_from_arrays, fit_to_arrays
 from hashkin.index.index import Index
 from hashkin.index.segment import Segment
 from hashkin.index.terms import Changes
-from hashkin.index.vector_file import Extent, VectorFile, VectorWriter, appending
+from hashkin.index.vector_file import Extent, VectorFile
 from hashkin.index.vectors import Vectors
 from hashkin.model import Model
 
 _VERIFIED_AT_OPEN_BYTES = 64 << 20
+_FIT = "fit."
 
 
 @dataclass(frozen=True)
 class Stamp:
-    """Which collection and model an index file is for, and the last change that it covers."""
+    """Which collection, model and fit an index file is for, and the last change that it covers."""
 
     epoch: str
     model: int | None
     counter: int
+    fit: int | None = None
 
 
 class IndexFolder:
@@ -51,29 +50,29 @@ class IndexFolder:
         self, epoch: str, model_version: int | None, model: Model | None
     ) -> tuple[Index, Stamp] | None:
         """Map and check a model's file. A large vector file is left for `verify`."""
-        path, coder = self._file_of(model_version), Coder(model)
+        path = self._file_of(model_version)
         try:
-            header, segment = index_file.map_segment(path)
+            header, sections = index_file.map_sections(path)
         except FileNotFoundError:
             return None
         stamp = Stamp(**header["stamp"])
-        if (stamp.epoch, stamp.model, header["coder"]) != (epoch, model_version, _outline(coder)):
+        if (stamp.epoch, stamp.model, header["model"]) != (epoch, model_version, _outline(model)):
             raise DamagedFileError(f"{path.name} is the index of another collection or model")
         try:
-            vectors = self._vectors_of(header)
-        except FileNotFoundError:
+            vectors = [self._vectors_of(described) for described in header["vectors"]]
+        except FileNotFoundError as error:
             if self._replaced(path, header):
                 return self.open(epoch, model_version, model)
-            raise DamagedFileError(f"the vector file {header['vectors']} is missing") from None
-        if vectors.matrix.nbytes <= _VERIFIED_AT_OPEN_BYTES:
-            vectors.verify()
-        base = Base(segment, vectors.matrix, len(coder.centres), vectors)
-        return Index.over(header["metric"], coder, base), stamp
+            raise DamagedFileError(
+                f"the vector file {Path(error.filename).name} is missing"
+            ) from None
+        return _index_of(header, sections, model, vectors), stamp
 
     def verify(self, index: Index) -> None:
         """Read the index's vectors, and raise DamagedFileError if they are not as written."""
-        if index.contents.base.file:
-            index.contents.base.file.verify()
+        for vectors in index.contents.base.vectors, index.contents.base.byte_vectors:
+            if vectors.file:
+                vectors.file.verify()
 
     def write(self, stamp: Stamp, start: Index, changes: Iterable[Changes] = ()) -> Index:
         """Replace the model's file with `start` plus the changes, and return it mapped."""
@@ -83,21 +82,21 @@ class IndexFolder:
         try:
             # An error in here takes the new rows back, so the rename must come after it.
             with ExitStack() as files:
-                entries, vectors = self._write_vectors(start, changes, files)
-                header = _header(stamp, start, vectors)
-                index_file.write_segment(temporary, header, Segment.arrange(entries))
-                _, segment = index_file.map_segment(temporary, verify=False)
+                segment, vectors = compact(self.path, start, changes, files)
+                header = _header(stamp, start.coder, vectors)
+                index_file.write_sections(temporary, header, _sections(segment, start.fit))
+                del segment
+                _, sections = index_file.map_sections(temporary, verify=False)
                 self._sync()
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
         self._sync()
-        base = Base(segment, vectors.matrix, len(start.coder.centres), vectors)
-        return Index.over(start.metric, start.coder, base)
+        return _index_of(header, sections, start.model, vectors)
 
     def prune(self, keep: Collection[int | None]) -> None:
         """Remove other models' files, temporaries, and vector files that nothing refers to."""
-        kept, used = {self._file_of(version) for version in keep}, set()
+        kept, used = {self._file_of(version) for version in keep}, set[str]()
         unwanted = list(self.path.glob("*.tmp"))
         for path in self.path.glob("*.index"):
             try:
@@ -105,35 +104,23 @@ class IndexFolder:
             except NewerFormatError:
                 return
             except DamagedFileError:
-                vectors = None
+                vectors = []
             if path in kept:
-                used.add(vectors)
+                used.update(described["name"] for described in vectors if described)
             else:
                 unwanted.append(path)
         unwanted += [p for p in self.path.glob(f"*{vector_file.SUFFIX}") if p.name not in used]
         for path in unwanted:
             path.unlink(missing_ok=True)
 
-    def _write_vectors(
-        self, start: Index, changes: Iterable[Changes], files: ExitStack
-    ) -> tuple[Entries, VectorFile]:
-        present = start.contents.base.file
-        if present and not present.is_in(self.path):
-            present.verify()  # or the copy would give damaged rows a good checksum
-            present = None
-        writer = files.enter_context(appending(self.path, start.dimensions, present))
-        entries = _fold(_carry_over(start, writer, shared=bool(present)), changes, start, writer)
-        vectors = writer.finish()
-        if writer.rows <= 2 * len(entries):
-            return entries, vectors
-        vectors.verify()
-        writer = files.enter_context(appending(self.path, start.dimensions, None))
-        rows = _copy(Vectors(vectors.matrix, entries.rows.astype(np.int64), file=vectors), writer)
-        return replace(entries, rows=rows.astype(np.uint32)), writer.finish()
-
-    def _vectors_of(self, header: index_file.Header) -> VectorFile:
-        extents = [Extent(*extent) for extent in header["extents"]]
-        return VectorFile(self.path / header["vectors"], header["dimensions"], extents)
+    def _vectors_of(self, described: index_file.Header | None) -> Vectors:
+        if described is None:
+            return NO_VECTORS
+        extents = [Extent(*extent) for extent in described["extents"]]
+        file = VectorFile(self.path / described["name"], described["words"], extents)
+        if file.matrix.nbytes <= _VERIFIED_AT_OPEN_BYTES:
+            file.verify()
+        return Vectors(file.matrix, file=file)
 
     def _replaced(self, path: Path, header: index_file.Header) -> bool:
         """Whether a writer has come between the reading of an index file and of its vectors."""
@@ -153,52 +140,39 @@ class IndexFolder:
             os.close(descriptor)
 
 
-def _outline(coder: Coder) -> list[int]:
-    return [coder.code_bytes, coder.kept, zlib.crc32(coder.centres.tobytes())]
+def _outline(model: Model | None) -> list[int]:
+    return [model.code_bytes, model.predictions_kept, len(model.categories)] if model else []
 
 
-def _header(stamp: Stamp, start: Index, vectors: VectorFile) -> index_file.Header:
+def _header(stamp: Stamp, coder: Coder, vectors: Sequence[Vectors]) -> index_file.Header:
+    described = [
+        own.file
+        and {"name": own.file.path.name, "words": own.dimensions, "extents": own.file.extents}
+        for own in vectors
+    ]
     return {
         "stamp": asdict(stamp),
-        "metric": start.metric,
-        "dimensions": start.dimensions,
-        "coder": _outline(start.coder),
-        "vectors": vectors.path.name,
-        "extents": vectors.extents,
+        "metric": coder.metric,
+        "model": _outline(coder.model),
+        "vectors": described,
     }
 
 
-def _copy(vectors: Vectors, writer: VectorWriter) -> Integers:
-    first = writer.rows
-    for batch in vectors.batches():
-        writer.append(batch)
-    return np.arange(first, writer.rows)
+def _sections(segment: Segment, fit: Fit | None) -> index_file.Sections:
+    arrays = fit_to_arrays(fit) if fit else {}
+    return segment.columns() | {_FIT + name: array for name, array in arrays.items()}
 
 
-def _carry_over(start: Index, writer: VectorWriter, *, shared: bool) -> Entries:
-    """The live items of `start`, with each vector that the file lacks appended to it."""
-    slots = start.slots_by_key()
-    entries = start.contents.entries(slots)
-    lacking = slots >= (start.contents.tail_start if shared else 0)
-    entries.rows[lacking] = _copy(start.contents.vectors_at(slots[lacking]), writer)
-    return entries
-
-
-def _fold(
-    entries: Entries, changes: Iterable[Changes], start: Index, writer: VectorWriter
-) -> Entries:
-    """The entries, by key, that are left after all the changes."""
-    parts, keys, written = [entries], [entries.keys], [np.ones(len(entries), bool)]
-    for change in changes:
-        rows = writer.append(change.vectors)
-        parts.append(start.coder.entries(change.keys, rows, change.encoding, change.labels))
-        keys += [np.array(change.removed, np.int64), parts[-1].keys]
-        written += [np.zeros(len(change.removed), bool), np.ones(len(rows), bool)]
-    if len(parts) == 1:
-        return entries
-    events, is_write = np.concatenate(keys), np.concatenate(written)
-    order = events.argsort(kind="stable")
-    last = order[np.diff(events[order], append=events.max(initial=0) + 1) != 0]
-    entries = Entries.concatenate(parts)
-    del parts, keys
-    return entries[(is_write.cumsum() - 1)[last[is_write[last]]]]
+def _index_of(
+    header: index_file.Header,
+    sections: index_file.Sections,
+    model: Model | None,
+    vectors: Sequence[Vectors],
+) -> Index:
+    of_fit = [name for name in sections if name.startswith(_FIT)]
+    arrays = {name.removeprefix(_FIT): sections.pop(name) for name in of_fit}
+    coder = Coder(header["metric"], model, fit_from_arrays(arrays) if arrays else None)
+    floats, rounded = vectors
+    return Index.over(
+        coder, Base(Segment(**sections), floats, rounded, coder.quantiser.partition_count)
+    )

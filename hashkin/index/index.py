@@ -1,36 +1,54 @@
-"""The index: one immutable snapshot of a collection under one model."""
+"""The index: one immutable snapshot of a collection, under one fit and one model."""
 
+import tempfile
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hashkin.arrays import Bytes, Floats, Integers, Metric, Mode
+from hashkin.arrays import Floats, Integers, Metric
 from hashkin.errors import InvalidInputError, NotFoundError
-from hashkin.index import bits
+from hashkin.index import bitmaps, paging
+from hashkin.index.bitmaps import Bitmap
 from hashkin.index.coder import Coder
 from hashkin.index.contents import Base, Contents
 from hashkin.index.entries import Entries, Labels
+from hashkin.index.fit import Fit
+from hashkin.index.plan import (
+    FEW_MATCHES,
+    Census,
+    Plan,
+    Route,
+    bytes_read,
+    default_candidates,
+    plan_search,
+)
+from hashkin.index.quantiser import Quantised
 from hashkin.index.scope import Scope, Selection
-from hashkin.index.searcher import Searcher, page_of
+from hashkin.index.searcher import Prepared, Searcher
 from hashkin.index.segment import Segment
 from hashkin.index.terms import Changes, Hits, Search
 from hashkin.index.vectors import Vectors
 from hashkin.model import Encoding, Model
+from hashkin.progress import Progress, silent
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_SEARCHES_KEPT = 64
+_ENTRIES_SAMPLED = 8192
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Index:
     """Items are known by int64 keys. Any number of threads may use an index at once."""
 
-    metric: Metric
     coder: Coder
     contents: Contents
-    live: Scope
+    live: Bitmap
+    count: int
 
     @staticmethod
     def build(
@@ -41,39 +59,40 @@ class Index:
         encoding: Encoding | None = None,
         labels: "csr_array | None" = None,
     ) -> "Index":
-        """An index in memory that shares these vectors. `keys` must ascend."""
+        """An index in memory, with no fit, that shares these vectors. `keys` must ascend."""
         if len(keys) != len(vectors) or (np.diff(keys) <= 0).any():
             raise InvalidInputError("an index needs one key a vector, in ascending order")
-        coder = Coder(model)
+        coder = Coder(metric, model, None)
         rows = np.arange(len(keys)) if vectors.rows is None else vectors.rows
-        entries = coder.entries(keys, rows, encoding, Labels.of(labels, len(keys)))
-        matrix = np.ascontiguousarray(vectors.matrix, np.float32)
-        recent = rows >= len(matrix)
-        stored = entries[np.flatnonzero(~recent)] if recent.any() else entries
-        base = Base(Segment.arrange(stored), matrix, len(coder.centres), vectors.file)
-        index = Index.over(metric, coder, base)
-        if not recent.any():
-            return index
-        positions = np.flatnonzero(recent)
-        return index._updated(entries[positions], vectors.take(positions), keys[:0])
+        nothing = coder.quantiser(np.zeros((len(keys), 0), np.float32))
+        entries = coder.entries(keys, rows, rows, nothing, encoding, Labels.of(labels, len(keys)))
+        vectors = replace(vectors, matrix=np.ascontiguousarray(vectors.matrix, np.float32))
+        return _assembled(coder, entries, vectors, None)
 
     @staticmethod
-    def over(metric: Metric, coder: Coder, base: Base) -> "Index":
+    def over(coder: Coder, base: Base) -> "Index":
         """An index of every item of this base."""
         count = len(base.segment)
-        live = Scope(bits.first_slots(count), np.diff(base.starts), count)
-        return Index(metric, coder, Contents.of(base, coder.code_bytes), live)
+        return Index(coder, Contents.of(base, coder.code_bytes), bitmaps.first_slots(count), count)
 
     def __len__(self) -> int:
-        return self.live.total
+        return self.count
+
+    @property
+    def metric(self) -> Metric:
+        return self.coder.metric
 
     @property
     def model(self) -> Model | None:
         return self.coder.model
 
+    @property
+    def fit(self) -> Fit | None:
+        return self.coder.fit
+
     @cached_property
     def dimensions(self) -> int:
-        return int(self.contents.base.matrix.shape[1])
+        return self.contents.base.vectors.dimensions
 
     @property
     def tail_size(self) -> int:
@@ -83,22 +102,54 @@ class Index:
 
     def changed(self, changes: Changes) -> "Index":
         """The index after these changes. This one stays as it is."""
-        rows = np.arange(len(changes.keys))
-        entries = self.coder.entries(changes.keys, rows, changes.encoding, changes.labels)
-        return self._updated(entries, changes.vectors, changes.removed)
+        rows, quantised = np.arange(len(changes.keys)), self.coder.quantiser(changes.vectors)
+        entries = self.coder.entries(
+            changes.keys, rows, rows, quantised, changes.encoding, changes.labels
+        )
+        return self._updated(entries, changes.vectors, quantised.rows, changes.removed)
 
     def with_model(
         self, model: Model | None, encoding: Encoding | None, labels: "csr_array | None"
     ) -> "Index":
-        """The same items and vectors under another model. Arrays are in `keys()` order."""
-        return Index.build(self.metric, self.keys(), self.vectors(), model, encoding, labels)
+        """The same items and fit under another model. Arrays are in `keys()` order."""
+        coder, slots = Coder(self.metric, model, self.fit), self.slots_by_key()
+        own = self.contents.entries(slots)
+        quantised = Quantised(own.partitions, own.records, np.zeros((0, 0), np.float32))
+        given = Labels.of(labels, len(own))
+        entries = coder.entries(own.keys, slots, slots, quantised, encoding, given)
+        byte_vectors = self.contents.byte_vectors_at(slots) if self.fit else None
+        return _assembled(coder, entries, self.contents.vectors_at(slots), byte_vectors)
+
+    def with_fit(
+        self, fit: Fit | None, progress: Progress = silent, scratch: Path | None = None
+    ) -> "Index":
+        """The same items and model under another fit.
+
+        The 8-bit rows are kept in a nameless file in `scratch`, or else in memory.
+        """
+        coder, slots = Coder(self.metric, self.model, fit), self.slots_by_key()
+        own, vectors = self.contents.entries(slots), self.contents.vectors_at(slots)
+        records = np.empty((len(own), coder.quantiser.record_bytes), np.uint8)
+        rows, done = _room((len(own), coder.quantiser.row_words), scratch), 0
+        for batch in vectors.batches():
+            progress("quantising", done / len(own))
+            part, done = slice(done, done + len(batch)), done + len(batch)
+            own.partitions[part], records[part], rows[part] = coder.quantiser(batch)
+        byte_vectors = Vectors(rows, np.arange(len(own)))
+        return _assembled(coder, replace(own, records=records), vectors, byte_vectors)
 
     def tuned(self, model: Model) -> "Index":
-        """The same codes and centres, under a model with another ranking, candidates or probes."""
-        coder = Coder(model)
-        if not np.array_equal(coder.centres, self.coder.centres):
-            raise InvalidInputError("a model with other partitions needs `with_model`")
-        return replace(self, coder=coder)
+        """The same codes, under a model with another ranking or other category weights."""
+        return replace(self, coder=Coder(self.metric, model, self.fit))
+
+    def recalibrated(self, fit: Fit) -> "Index":
+        """The same signs and partitions, under a fit with another calibration."""
+        return replace(self, coder=Coder(self.metric, self.model, fit))
+
+    def nearest(self, queries: Floats, search: Search) -> tuple[Integers, Floats]:
+        """The keys and distances, each (n, min(k, items)), of the first page for (n, d) queries."""
+        prepared = self._usual_searches.get(search) or self._prepared(search, None, 0)
+        return prepared.nearest(self._checked(queries))
 
     def search(
         self,
@@ -109,36 +160,32 @@ class Index:
     ) -> list[Hits]:
         """min(k, matching) hits for each of (n, d) queries. `excluded` is one key a query."""
         queries = self._checked(queries)
-        scope = self.live if allowed is None else allowed.within(self.live, self.contents)
+        scope = None if allowed is None else allowed.within(self.live)
         if excluded is None:
-            hits = self._answer(search, scope, queries, None)
-        else:
-            slots = self._slots(excluded, scope)
-            inside, outside = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-            hits = self._answer(search, scope, queries[inside], slots[inside])
-            hits += self._answer(search, scope, queries[outside], None)
-            hits = [hits[place] for place in np.concatenate([inside, outside]).argsort()]
-        if search.offset or search.max_distance is not None:
-            return [page_of(own, search) for own in hits]
-        return hits
+            return self._answer(search, scope, queries, None)
+        slots = self._slots(excluded, scope)
+        inside, outside = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
+        hits = self._answer(search, scope, queries[inside], slots[inside])
+        hits += self._answer(search, scope, queries[outside], None)
+        return [hits[place] for place in np.concatenate([inside, outside]).argsort()]
 
-    def first_stage(
-        self, queries: Floats, mode: Mode, count: int, *, exhaustive: bool = False
-    ) -> list[Hits]:
-        """The `count` candidates that a mode takes from the codes alone, in order."""
-        stage = self.coder.planner.first_stage(mode, count, len(self), exhaustive)
-        return self._searcher.answer(stage, self.live, self._checked(queries))
+    def bytes_read(self, search: Search, allowed: Selection | None = None) -> int:
+        """Roughly, for one query. This sizes the work before it is done."""
+        scope = None if allowed is None else allowed.within(self.live)
+        matching = len(self) if scope is None else scope.total
+        if scope is not None and matching <= FEW_MATCHES and search.mode != "hash":
+            return matching * 4 * self.dimensions
+        plan = self._prepared(search, scope, 0).plan
+        return bytes_read(plan, self.coder, self.dimensions, len(self), matching)
 
-    def nearest_codes(self, codes: Bytes, count: int, *, exhaustive: bool = False) -> list[Hits]:
-        """The first stage of mode `hash`, for queries that are (n, bytes) codes already."""
-        if codes.dtype != np.uint8 or codes.shape[1:] != (self.coder.code_bytes,):
-            raise InvalidInputError(f"each query needs a code of {self.coder.code_bytes} bytes")
-        stage = self.coder.planner.given_codes(count, len(self), exhaustive)
-        return self._searcher.answer(stage, self.live, np.ascontiguousarray(codes))
+    def prepare(self, plan: Plan, hidden: Integers) -> Prepared:
+        """A plan of the caller's own, among all items but those with these keys."""
+        bitmap = self.live.copy()
+        bitmaps.drop_slots(bitmap, self._known_slots(hidden))
+        return self._searcher.prepare(plan, Scope.of(bitmap))
 
     def default_candidates(self) -> dict[str, int]:
-        """By mode, how many candidates a query for a few results takes."""
-        return self.coder.planner.default_candidates(len(self))
+        return default_candidates(self.model, self.fit, len(self)) if self.model else {}
 
     def keys(self) -> Integers:
         """Every live key, ascending."""
@@ -160,68 +207,100 @@ class Index:
         found = [np.zeros(0, np.int64)]
         for segment, first in self.contents.segments() if self.coder.kept else ():
             slots = np.flatnonzero(np.isin(segment.categories[:, 0], categories))
-            found.append(segment.keys[slots[bits.has_slots(self.live.bitmap, slots + first)]])
+            found.append(segment.keys[slots[bitmaps.has_slots(self.live, slots + first)]])
         return np.sort(np.concatenate(found))
+
+    def sampled_entries(self) -> Entries:
+        """Some thousands of the live items, evenly spread."""
+        end = self.contents.tail_start + len(self.contents.tail.segment)
+        slots = np.arange(0, end, 1 + len(self) // _ENTRIES_SAMPLED)
+        return self.contents.entries(slots[bitmaps.has_slots(self.live, slots)])
 
     def select(self, keys: Integers, earlier: Selection | None = None) -> Selection:
         """These keys' present slots, plus those of a selection made on an ancestor.
 
         Unknown keys are ignored. A rewritten item takes a new slot, which `earlier` lacks.
         """
-        slots = self._slots(np.sort(keys), self.live)
-        earlier = earlier or Selection(np.zeros(0, np.uint64))
-        return earlier.including(slots[slots >= 0], self.contents, len(self.live.bitmap))
-
-    def shares_base(self, other: "Index") -> bool:
-        """Whether slots mean the same in both, so that selections carry over."""
-        return self.contents.base is other.contents.base
+        keys = np.sort(keys)
+        distinct = np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], out=distinct[1:])
+        slots = self._slots(keys[distinct], None)
+        return (earlier or Selection()).including(slots[slots >= 0], self.live)
 
     def slots_by_key(self) -> Integers:
         """The live slots, in `keys()` order."""
         parts = [part.sorted_slots + np.int64(first) for part, first in self.contents.segments()]
         if not self.tail_size:
             return parts[0]
-        stored, recent = (slots[bits.has_slots(self.live.bitmap, slots)] for slots in parts)
+        stored, recent = (slots[bitmaps.has_slots(self.live, slots)] for slots in parts)
         stored_keys = self.contents.base.segment.keys[stored]
         places = stored_keys.searchsorted(self.contents.column("keys", recent))
         return np.insert(stored, places, recent)
 
     @cached_property
     def _searcher(self) -> Searcher:
-        return Searcher(self.contents, self.metric, self.coder)
+        return Searcher(self.contents, self.coder)
+
+    @cached_property
+    def _usual_searches(self) -> dict[Search, Prepared]:
+        """Recent ones among all items, as preparing one takes as long as running it."""
+        return {}
+
+    def _prepared(self, search: Search, scope: Scope | None, left_out: int) -> Prepared:
+        usual = scope is None and not left_out
+        if usual and (known := self._usual_searches.get(search)):
+            return known
+        scope = scope or Scope(self.live, None, self.count)
+        census = Census(scope.total, max(0, scope.total - left_out))
+        prepared = self._searcher.prepare(plan_search(self.model, self.fit, search, census), scope)
+        if usual:
+            if len(self._usual_searches) >= _SEARCHES_KEPT:
+                self._usual_searches.clear()
+            self._usual_searches[search] = prepared
+        return prepared
 
     def _answer(
-        self, search: Search, scope: Scope, queries: Floats, excluded: Integers | None
+        self, search: Search, scope: Scope | None, queries: Floats, excluded: Integers | None
     ) -> list[Hits]:
-        available = scope.total if excluded is None else max(0, scope.total - 1)
-        plan = self.coder.planner.whole_search(search, self.live.total, scope.total, available)
-        return self._searcher.answer(plan, scope, queries, excluded)
+        def prepared(own: Search) -> Prepared:
+            return self._prepared(own, scope, excluded is not None)
 
-    def _updated(self, entries: Entries, vectors: Floats, removed: Integers) -> "Index":
+        adapts = search.offset and search.candidates is None
+        if adapts and prepared(search._replace(offset=0)).plan.route == Route.CASCADE:
+            hits = paging.in_tiers(lambda own: prepared(own).hits(queries, excluded), search)
+        else:
+            hits = prepared(search).hits(queries, excluded)
+        if search.offset or search.max_distance is not None:
+            return [paging.page_of(own, search) for own in hits]
+        return hits
+
+    def _updated(
+        self, entries: Entries, vectors: Floats, byte_vectors: Floats, removed: Integers
+    ) -> "Index":
         contents = self.contents
-        slots = self._slots(np.concatenate([entries.keys, removed]).astype(np.int64), self.live)
+        slots = self._slots(np.concatenate([entries.keys, removed]).astype(np.int64), None)
         dead = np.unique(slots[slots >= 0])
         first = contents.tail_start + len(contents.tail.segment)
-        bitmap = bits.resized(self.live.bitmap, bits.blocks_for(first + len(entries)))
-        bits.drop_slots(bitmap, dead)
-        bits.add_slots(bitmap, np.arange(first, first + len(entries)))
-        sizes = self.live.sizes.copy()
-        np.subtract.at(sizes, contents.column("partitions", dead), 1)
-        np.add.at(sizes, entries.partitions, 1)
+        live = bitmaps.resized(self.live, bitmaps.words_for(first + len(entries)))
+        bitmaps.drop_slots(live, dead)
+        bitmaps.add_slots(live, np.arange(first, first + len(entries)))
         if len(entries):
-            contents = replace(contents, tail=contents.tail.extended(entries, vectors))
-        live = Scope(bitmap, sizes, len(self) - len(dead) + len(entries))
-        return Index(self.metric, self.coder, contents, live)
+            tail = contents.tail.extended(entries, vectors, byte_vectors)
+            contents = replace(contents, tail=tail)
+        return Index(self.coder, contents, live, len(self) - len(dead) + len(entries))
 
-    def _slots(self, keys: Integers, scope: Scope) -> Integers:
-        """Each key's slot if it is in scope, else -1."""
+    def _slots(self, keys: Integers, scope: Scope | None) -> Integers:
+        """Each key's slot if it is live and in scope, else -1."""
         slots = self.contents.find(np.asarray(keys, np.int64))
+        if scope is None and not self.tail_size:
+            return slots
         found = np.flatnonzero(slots >= 0)
-        slots[found[~bits.has_slots(scope.bitmap, slots[found])]] = -1
+        scope = scope or Scope(self.live, None, self.count)
+        slots[found[~scope.has(slots[found])]] = -1
         return slots
 
     def _known_slots(self, keys: Integers) -> Integers:
-        slots = self._slots(keys, self.live)
+        slots = self._slots(keys, None)
         if (slots < 0).any():
             raise NotFoundError(f"the index has no item with the key {keys[slots.argmin()]}")
         return slots
@@ -234,3 +313,36 @@ class Index:
                 code="wrong_dimensions",
             )
         return queries
+
+
+def _assembled(
+    coder: Coder, entries: Entries, vectors: Vectors, byte_vectors: Vectors | None
+) -> Index:
+    """An index of entries in key order, pointed at these vectors. Recent ones go to its tail."""
+    rows = np.arange(len(entries)) if vectors.rows is None else vectors.rows
+    if byte_vectors is None:
+        byte_vectors = Vectors(np.zeros((len(rows), 0), np.float32), np.arange(len(rows)))
+    assert byte_vectors.rows is not None
+    entries = replace(entries, rows=rows.astype("u4"), byte_rows=byte_vectors.rows.astype("u4"))
+    is_recent = rows >= len(vectors.matrix)
+    stored = entries[np.flatnonzero(~is_recent)] if is_recent.any() else entries
+    floats, rounded = (Vectors(own.matrix, file=own.file) for own in (vectors, byte_vectors))
+    base = Base(Segment.arrange(stored), floats, rounded, coder.quantiser.partition_count)
+    index = Index.over(coder, base)
+    if not len(recent := np.flatnonzero(is_recent)):
+        return index
+    return index._updated(
+        entries[recent], vectors.take(recent), byte_vectors.take(recent), rows[:0]
+    )
+
+
+def _room(shape: tuple[int, int], scratch: Path | None) -> Floats:
+    if scratch is None or not all(shape):
+        return np.empty(shape, np.float32)
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        # Written first, since a full disk would otherwise end the process with SIGBUS.
+        zeros = bytes(16 << 20)
+        for start in range(0, size := 4 * shape[0] * shape[1], len(zeros)):
+            file.write(zeros[: size - start])
+        file.flush()
+        return np.asarray(np.memmap(file, np.float32, "r+", shape=shape))

@@ -1,8 +1,7 @@
-"""The index file: a header, then a segment's columns. docs/formats.md gives the layout."""
+"""The index file: a header, then named arrays. docs/formats.md gives the layout."""
 
 import json
 import math
-import mmap
 import os
 import struct
 import zlib
@@ -10,13 +9,15 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hashkin.errors import DamagedFileError, NewerFormatError
-from hashkin.index.segment import Segment
+from hashkin.index.vector_file import mapped
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Header: TypeAlias = dict[str, Any]
+Sections: TypeAlias = dict[str, NDArray[Any]]
 
 _MAGIC = b"HASHKINI"
 # Magic, format version, the header's length, and a CRC-32 of these three and the header.
@@ -25,11 +26,15 @@ _PREAMBLE = struct.Struct("<8sIII")
 _ALIGNMENT = 64
 
 
-def write_segment(path: Path, header: Header, segment: Segment) -> None:
+class OutdatedFileError(DamagedFileError):
+    """An earlier release wrote it. Like a damaged one, it is derived again."""
+
+
+def write_sections(path: Path, header: Header, arrays: Sections) -> None:
     """Write and sync a file, adding the table of sections and their checksum to the header."""
     sections, offset, checksum = {}, 0, 0
     pieces: list[memoryview] = []
-    for name, column in segment.columns().items():
+    for name, column in arrays.items():
         sections[name] = {"offset": offset, "type": column.dtype.str, "shape": column.shape}
         padding = memoryview(bytes(-column.nbytes % _ALIGNMENT))
         pieces += [np.ascontiguousarray(column).reshape(-1).view(np.uint8).data, padding]
@@ -51,11 +56,11 @@ def read_header(path: Path) -> Header:
         return _header_of(file, path)
 
 
-def map_segment(path: Path, *, verify: bool = True) -> tuple[Header, Segment]:
+def map_sections(path: Path, *, verify: bool = True) -> tuple[Header, Sections]:
     with path.open("rb") as file:
         header = _header_of(file, path)
         start = file.tell()
-        body = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[start:]
+        body = memoryview(mapped(file, 0))[start:]
     if len(body) != header["bytes"]:
         raise DamagedFileError(f"the index file {path.name} is not of the length that it states")
     if verify and zlib.crc32(body) != header["checksum"]:
@@ -66,7 +71,7 @@ def map_segment(path: Path, *, verify: bool = True) -> tuple[Header, Segment]:
         ).reshape(section["shape"])
         for name, section in header["sections"].items()
     }
-    return header, Segment(**columns)
+    return header, columns
 
 
 def _header_of(file: BinaryIO, path: Path) -> Header:
@@ -82,6 +87,8 @@ def _header_of(file: BinaryIO, path: Path) -> Header:
             f"the index file {path.name} has format {version}, and this hashkin reads up to "
             f"{FORMAT_VERSION}: upgrade hashkin"
         )
+    if version < FORMAT_VERSION:
+        raise OutdatedFileError(f"the index file {path.name} has the earlier format {version}")
     header: Header = json.loads(encoded)
     return header
 

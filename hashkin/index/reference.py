@@ -1,69 +1,137 @@
 """A plan carried out in NumPy: the reference for the C kernel, and its fallback."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hashkin.arrays import Floats, Integers, Metric
-from hashkin.index import exact
+from hashkin.arrays import Bytes, Floats, Integers
+from hashkin.index import hamming, rounding
+from hashkin.index.cascade import Cascade, Shortlist
 from hashkin.index.coder import Coder
 from hashkin.index.contents import Contents
-from hashkin.index.plan import Aim, Plan
-from hashkin.index.scanner import Scanner
+from hashkin.index.plan import Plan, Route
 from hashkin.index.scope import Scope
-from hashkin.index.terms import Columns
 
-# Weights on this grid sum exactly in float64, in any order, so equal scores come out equal.
-_GRID = 2.0**-32
+_NUMBERS_AT_ONCE = 1 << 18
 
 
 class Reference:
-    def __init__(self, contents: Contents, metric: Metric, coder: Coder) -> None:
-        self._scanner = Scanner(contents, metric, coder.centre_blocks)
-        self._coder = coder
+    def __init__(self, contents: Contents, coder: Coder) -> None:
+        self._contents, self._coder = contents, coder
 
-    def run(
-        self, plan: Plan, scope: Scope, queries: NDArray[Any], excluded: Integers | None
-    ) -> Columns:
-        scanner = self._scanner
-        if plan.aim == Aim.VECTORS:
-            slots, distances = exact.rank(scanner, scope, queries, plan.results, excluded)
-        else:
-            slots, scores = self._scored(plan, scope, queries, excluded)
-            slots, distances = scanner.best(slots, scores, plan.results)
-        keys, predicted, confidence = scanner.describe(slots)
-        return keys, distances, predicted, confidence
+    def prepare(self, plan: Plan, scope: Scope) -> Callable[..., None]:
+        """A call that takes queries and their excluded slots, and fills the columns that follow:
+        keys, distances and, if given, predictions and their probabilities."""
+        return _Search(self._contents, self._coder, plan, scope.listed()).fill
 
-    def _scored(
-        self, plan: Plan, scope: Scope, queries: NDArray[Any], excluded: Integers | None
-    ) -> tuple[Integers, Floats]:
-        scanner, model = self._scanner, self._coder.model
-        assert model is not None
-        weights = pulls = None
-        if plan.aim == Aim.GIVEN_CODE:
-            signs = np.unpackbits(queries, axis=1, count=model.bits) - np.float32(0.5)
-        elif plan.aim == Aim.RANKING and model.ranking:
-            signs, weights, pulls = model.aim(queries, model.ranking)
-        else:
-            signs, _ = model.project(queries)
-            weights = np.abs(signs) * self._coder.likeness if plan.aim == Aim.LIKENESS else None
-        slots, scores = scanner.nearest(signs, weights, scope, plan, excluded)
-        if plan.neighbours and model.category_weights is not None:
-            neighbours, _ = scanner.best(slots, scores, min(plan.neighbours, plan.candidates))
-            scores = scanner.weigh(signs, self._mean(model.category_weights, neighbours), slots)
-        if plan.rescored:
-            slots, _ = scanner.best(slots, scores, plan.rescored)
-            scores = scanner.measure(queries, slots)
-        if plan.rescored and model.ranking and pulls is not None:
-            scores = model.ranking.blend(scores, scanner.agreement(pulls, slots))
-        return slots, scores
 
-    def _mean(self, category_weights: Floats, neighbours: Integers) -> NDArray[np.float64]:
-        """BDCHR's Eq. 18: each query's weights, from the categories of its nearest candidates."""
-        counts = self._scanner.count_categories(neighbours, len(category_weights))
-        totals = counts.sum(axis=1, keepdims=True)
-        sums = np.einsum("qc,cb->qb", counts.astype(np.float64), category_weights)
-        weights = np.where(totals > 0, sums / np.maximum(totals, 1), 1)
-        rounded: NDArray[np.float64] = np.rint(weights / _GRID) * _GRID
-        return rounded
+class _Search:
+    def __init__(self, contents: Contents, coder: Coder, plan: Plan, matching: Integers) -> None:
+        self._contents, self._coder, self._plan = contents, coder, plan
+        self._matching = matching
+        self._cascade = Cascade(contents, coder, plan, matching)
+        self._cosine = coder.metric == "cosine"
+
+    def fill(self, queries: Floats, excluded: Integers | None, *columns: NDArray[Any]) -> None:
+        for row, query in enumerate(queries if self._plan.results else ()):
+            slots, scores = self._scored(query, -1 if excluded is None else int(excluded[row]))
+            slots, scores = self._best(slots, scores, self._plan.results)
+            found = self._contents.column("keys", slots), scores, *self._predictions(slots)
+            for column, own in zip(columns, found, strict=False):
+                column[row] = own
+
+    def _scored(self, query: Floats, excluded: int) -> tuple[Integers, Floats]:
+        plan, model, pulls, weights = self._plan, self._coder.model, None, None
+        vector = rounding.normalised(query[None])[0] if self._cosine else query
+        # The 8-bit vectors would save NumPy nothing here, and the answer is the same.
+        slots = self._matching[self._matching != excluded]
+        if model and plan.route == Route.HAMMING:
+            slots, scores = self._by_codes(model.encode(query[None]).codes[0], excluded)
+            if not plan.rescored:
+                return slots, scores
+            slots, _ = self._best(slots, scores, plan.rescored)
+        if model and model.ranking and plan.blended:
+            (projections,), _, (pulls,) = model.aim(query[None], model.ranking)
+            weights = self._category_weights(projections, pulls)
+        if plan.route == Route.CASCADE:
+            slots = self._shortlisted(vector, pulls, weights, excluded)
+        return slots, self._distances(vector, slots) * self._factors(pulls, slots)
+
+    def _by_codes(self, code: Bytes, excluded: int) -> tuple[Integers, Floats]:
+        plan, model, kept = self._plan, self._coder.model, self._matching != excluded
+        scores = hamming.distances(self._codes, code)[kept]
+        slots, scores = self._best(self._matching[kept], scores, plan.candidates)
+        if not (plan.neighbours and model and model.category_weights is not None):
+            return slots, scores
+        items = self._contents.entries(slots)
+        neighbours = items[np.arange(min(plan.neighbours, len(slots)))]
+        weights = hamming.mean_weights(model.category_weights, neighbours)
+        return slots, hamming.weighted_distances(items.encoding.codes, code, weights)
+
+    @cached_property
+    def _codes(self) -> Bytes:
+        return self._contents.entries(self._matching).encoding.codes
+
+    def _category_weights(self, projections: Floats, pulls: Floats) -> Floats | None:
+        """No weight opposes the query's own bit, so that a near-duplicate is always a candidate."""
+        readings = self._coder.bit_readings
+        if readings is None or not readings.size:
+            return None
+        weights: Floats = (pulls[:-1, None] * readings).sum(axis=0)
+        own = np.resize(projections, len(weights))  # past the last bit, weights are zero anyway
+        return np.where((weights >= 0) == (own >= 0), weights, np.float32(0))
+
+    def _shortlisted(
+        self, vector: Floats, pulls: Floats | None, weights: Floats | None, excluded: int
+    ) -> Integers:
+        point = self._coder.quantiser.reference.point(vector)
+
+        def refine(slots: Integers) -> Shortlist:
+            slots = slots[slots != excluded]
+            rows = rounding.from_rows(self._contents.read_byte_vectors(slots), len(vector))
+            lower, upper = rounding.bounds(point.whole, rows, self._plan.caution)
+            factors = self._factors(pulls, slots) ** (1 if self._cosine else 2)
+            return Shortlist(slots, lower * factors, upper * factors)
+
+        refined = self._cascade.shortlist(point, weights, excluded >= 0, refine)
+        return refined.slots[refined.lower <= refined.limit(self._plan.results)]
+
+    def _distances(self, vector: Floats, slots: Integers) -> Floats:
+        squares, step = np.empty(len(slots), np.float32), 1 + _NUMBERS_AT_ONCE // len(vector)
+        for start in range(0, len(slots), step):
+            rows = self._contents.read_vectors(slots[start : start + step])
+            rows = rounding.normalised(rows) if self._cosine else rows
+            squares[start : start + step] = rounding.squared_lengths(rows - vector)
+        # On unit vectors 1 - cosine is half the squared distance, which keeps its precision near 0.
+        return squares * np.float32(0.5) if self._cosine else np.sqrt(squares)
+
+    def _factors(self, pulls: Floats | None, slots: Integers) -> Floats:
+        """exp(-agreement): pulls summed over given labels, or else over the predictions' roots."""
+        if pulls is None:
+            return np.ones(len(slots), np.float32)
+        items = self._contents.entries(slots)
+        assert items.labels is not None
+        counts, stored = items.labels.counts, items.encoding
+        owners = np.repeat(np.arange(len(items)), counts)
+        given = np.bincount(owners, pulls[items.labels.categories], len(items))
+        roots = np.sqrt(stored.probabilities.astype(np.float32))
+        predicted = (pulls[stored.categories] * roots).sum(axis=1)
+        factors: Floats = np.exp(-np.where(counts > 0, given, predicted)).astype(np.float32)
+        return factors
+
+    def _best(self, slots: Integers, scores: Floats, count: int) -> tuple[Integers, Floats]:
+        """The first `count` in order of score and key."""
+        if count < len(scores):
+            close = ~(scores > np.partition(scores, count - 1)[count - 1])
+            slots, scores = slots[close], scores[close]
+        order = np.lexsort((self._contents.column("keys", slots), scores))[:count]
+        return slots[order], scores[order]
+
+    def _predictions(self, slots: Integers) -> tuple[Integers, Floats]:
+        if not self._coder.kept:
+            return np.full(len(slots), -1), np.zeros(len(slots), np.float32)
+        categories = self._contents.column("categories", slots)
+        return categories[:, 0], self._contents.column("probabilities", slots)[:, 0]

@@ -7,22 +7,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Bytes, Integers
-from hashkin.index.blocks import from_blocks, to_blocks
+from hashkin.index import layout
 from hashkin.index.entries import Entries, Labels
 from hashkin.model import Encoding
+
+_NO_LABELS = Labels(np.zeros(0, np.uint32), np.zeros(0, np.uint16))
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
     """Columns by slot. Their names are the index file's sections."""
 
-    blocks: Bytes
+    signs: Bytes
+    """The fit's records, in blocks."""
+    codes: Bytes
+    """The model's codes, in blocks."""
     keys: Integers
     rows: NDArray[np.uint32]
+    byte_rows: NDArray[np.uint32]
     partitions: NDArray[np.uint16]
     categories: NDArray[np.uint16]
     probabilities: NDArray[np.float16]
     label_starts: NDArray[np.uint32]
+    """Empty unless the model knows categories."""
     label_categories: NDArray[np.uint16]
     sorted_keys: Integers
     """Each key once, ascending."""
@@ -35,16 +42,23 @@ class Segment:
         order = np.argsort(entries.partitions, kind="stable")
         slots = np.empty(len(order), np.uint32)
         slots[order] = np.arange(len(order))
-        placed = entries[order]
+        encoding = entries.encoding
+        signs = layout.empty_blocks(len(order), entries.records.shape[1])
+        codes = layout.empty_blocks(len(order), encoding.codes.shape[1])
+        layout.put_records(signs, slots.astype(np.int64), entries.records)
+        layout.put_codes(codes, slots.astype(np.int64), encoding.codes)
+        labels = entries.labels[order] if entries.labels else _NO_LABELS
         return Segment(
-            to_blocks(placed.encoding.codes),
-            placed.keys,
-            placed.rows,
-            placed.partitions,
-            placed.encoding.categories,
-            placed.encoding.probabilities,
-            placed.labels.starts,
-            placed.labels.categories,
+            signs,
+            codes,
+            entries.keys[order],
+            entries.rows[order],
+            entries.byte_rows[order],
+            entries.partitions[order],
+            encoding.categories[order],
+            encoding.probabilities[order],
+            labels.starts,
+            labels.categories,
             entries.keys,
             slots,
         )
@@ -56,13 +70,16 @@ class Segment:
         return {column.name: getattr(self, column.name) for column in fields(self)}
 
     def entries(self, slots: Integers, code_bytes: int) -> Entries:
-        codes = from_blocks(self.blocks, slots, code_bytes)
+        codes = layout.codes_at(self.codes, slots, code_bytes)
+        labels = Labels(self.label_starts, self.label_categories)
         return Entries(
             self.keys[slots],
             self.rows[slots],
+            self.byte_rows[slots],
             self.partitions[slots],
+            layout.records_at(self.signs, slots),
             Encoding(codes, self.categories[slots], self.probabilities[slots]),
-            Labels(self.label_starts, self.label_categories)[slots],
+            labels[slots] if len(labels.starts) else None,
         )
 
     def find(self, keys: Integers) -> Integers:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hashkin.arrays import Floats, Integers
-from hashkin.index.blocks import aligned_zeros, put_codes, shelves_for
+from hashkin.index import layout
 from hashkin.index.entries import Entries
 from hashkin.index.segment import Segment
 
@@ -21,42 +21,55 @@ class Tail:
 
     segment: Segment
     vectors: Floats
+    byte_vectors: Floats
     buffers: dict[str, NDArray[Any]] = field(default_factory=dict)
     spare_room: threading.Lock = field(default_factory=threading.Lock)
     """Taken for good by the first successor. Any other must copy the buffers."""
 
-    def extended(self, entries: Entries, vectors: Floats) -> "Tail":
-        """With these items added. `entries.rows` is ignored: a tail's row is its slot."""
+    def extended(self, entries: Entries, vectors: Floats, byte_vectors: Floats) -> "Tail":
+        """With these items added. Their rows are ignored: a tail's row is its slot."""
         buffers = dict(self.buffers) if self.spare_room.acquire(blocking=False) else {}
         old = self.segment
         slots = np.arange(len(old), len(old) + len(entries))
 
         def append(name: str, added: Column) -> Column:
-            filled: Any = self.vectors if name == "vectors" else getattr(old, name)
+            filled: Any = getattr(self if name.endswith("vectors") else old, name)
             grown: Column = _grown(buffers, name, filled, len(filled) + len(added))
             grown[len(filled) :] = added
             return grown
 
         # Earlier versions read the last block too, but mask the lanes written here.
-        blocks = _grown(buffers, "blocks", old.blocks, shelves_for(len(old) + len(entries)))
-        put_codes(blocks, slots, entries.encoding.codes)
+        blocks = -(-(len(old) + len(entries)) // layout.BLOCK)
+        signs = _grown(buffers, "signs", old.signs, blocks)
+        codes = _grown(buffers, "codes", old.codes, blocks)
+        layout.put_records(signs, slots, entries.records)
+        layout.put_codes(codes, slots, entries.encoding.codes)
+        rows = append("rows", slots.astype(np.uint32))
+        starts, categories = old.label_starts, old.label_categories
+        if entries.labels:
+            starts = append("label_starts", entries.labels.starts[1:] + starts[-1])
+            categories = append("label_categories", entries.labels.categories)
         segment = Segment(
-            blocks,
+            signs,
+            codes,
             append("keys", entries.keys),
-            append("rows", slots.astype(np.uint32)),
+            rows,
+            rows,
             append("partitions", entries.partitions),
             append("categories", entries.encoding.categories),
             append("probabilities", entries.encoding.probabilities),
-            append("label_starts", entries.labels.starts[1:] + old.label_starts[-1]),
-            append("label_categories", entries.labels.categories),
+            starts,
+            categories,
             *_merged_lookup(old, entries.keys, slots),
         )
-        return Tail(segment, append("vectors", vectors), buffers)
+        return Tail(
+            segment, append("vectors", vectors), append("byte_vectors", byte_vectors), buffers
+        )
 
 
 def _grown(buffers: dict[str, Any], name: str, filled: Column, length: int) -> Column:
     if name not in buffers or len(buffers[name]) < length:
-        buffers[name] = aligned_zeros((2 * length, *filled.shape[1:]), filled.dtype)
+        buffers[name] = layout.aligned_zeros((2 * length, *filled.shape[1:]), filled.dtype)
         buffers[name][: len(filled)] = filled
     view: Column = buffers[name][:length]
     return view

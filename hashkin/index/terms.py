@@ -1,7 +1,9 @@
 """What an index is told and asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple
+
+import numpy as np
 
 from hashkin.arrays import Floats, Integers, Mode
 from hashkin.index.entries import Labels
@@ -23,8 +25,7 @@ class Changes:
     """Unknown keys are ignored."""
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     """The options of a query."""
 
     k: int = 10
@@ -34,6 +35,8 @@ class Search:
     max_distance: float | None = None
     exhaustive: bool = False
     """Scan every partition."""
+    recall: float | None = None
+    """The share of the true nearest to aim for. Without it or a model, a search is exact."""
 
 
 @dataclass(eq=False)  # a frozen one is slow to make
@@ -46,6 +49,9 @@ class Hits:
     """Positions in `Model.categories`, or -1 where nothing is predicted."""
     confidence: Floats
 
+    def __getitem__(self, places: slice | Integers) -> "Hits":
+        return Hits(*(column[places] for column in vars(self).values()))
 
-Columns: TypeAlias = tuple[Integers, Floats, Integers, Floats]
-"""The fields of some queries' hits, each with one row a query."""
+    def followed_by(self, others: "Hits") -> "Hits":
+        pairs = zip(vars(self).values(), vars(others).values(), strict=True)
+        return Hits(*map(np.concatenate, pairs))

@@ -1,7 +1,7 @@
 """A collection's vectors, in memory or mapped from a file."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Vectors:
     def dimensions(self) -> int:
         return int(self.matrix.shape[1])
 
+    def resident(self) -> "Vectors":
+        """The same, for reads in no order, which leave their pages mapped."""
+        return replace(self, file=None)
+
     def take(self, positions: Integers) -> Floats:
         """A copy of the vectors at these positions."""
         rows = positions if self.rows is None else self.rows[positions]
@@ -43,6 +47,6 @@ class Vectors:
 
     def batches(self) -> Iterator[Floats]:
         """Every vector in order, in batches of a bounded size."""
-        step = max(1, _BATCH_BYTES // (4 * self.dimensions))
+        step = max(1, _BATCH_BYTES // (4 * max(1, self.dimensions)))
         for start in range(0, len(self), step):
             yield self.take(np.arange(start, min(start + step, len(self))))

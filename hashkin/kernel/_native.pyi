@@ -18,31 +18,46 @@ def network(
 def read(
     variant: str, network: object, vectors: _Array, projections: _Array, chances: _Array, /
 ) -> None: ...
-def nearest_centres(
-    variant: str, codes: _Array, code_bytes: int, blocks: _Array, count: int, nearest: _Array, /
+def fit(
+    cosine: bool,
+    bits: int,
+    mean: _Array,
+    axes: _Array,
+    groups: _Array,
+    centres: _Array,
+    spreads: _Array,
+    group_starts: _Array,
+    /,
+) -> object: ...
+def quantise(
+    variant: str, fit: object, vectors: _Array, partitions: _Array, records: _Array, rows: _Array, /
 ) -> None: ...
 def contents(
     dimensions: int,
-    code_bytes: int,
-    kept: int,
     cosine: bool,
     base: tuple[_Array, ...],
     tail: tuple[_Array, ...],
     starts: _Array,
-    centres: _Array,
+    fit: object | None,
     model: tuple[object, ...] | None,
     /,
 ) -> object: ...
-def search(
+def prepare(
     variant: str,
     contents: object,
-    scope: tuple[object, ...],
-    plan: tuple[int, ...],
+    bitmap: _Array | None,
+    slots: _Array | None,
+    total: int,
+    plan: tuple[float, ...],
+    /,
+) -> object: ...
+def search(
+    prepared: object,
     queries: _Array,
     excluded: _Array | None,
     keys: _Array,
     distances: _Array,
-    predicted: _Array,
-    confidence: _Array,
+    predicted: _Array = ...,
+    confidence: _Array = ...,
     /,
 ) -> None: ...

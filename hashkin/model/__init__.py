@@ -2,7 +2,7 @@
 
 from hashkin.model.chances import Chances
 from hashkin.model.encoding import Encoding
-from hashkin.model.fitted import Model, Partitions, Table
+from hashkin.model.fitted import Model, Table
 from hashkin.model.ranking import Ranking
 from hashkin.model.steps import Affine, Normalise, Rbf, Softmax, Step, Vote
 from hashkin.model.storage import dump_model, load_model
@@ -13,7 +13,6 @@ __all__ = [
     "Encoding",
     "Model",
     "Normalise",
-    "Partitions",
     "Ranking",
     "Rbf",
     "Softmax",

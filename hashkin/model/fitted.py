@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from hashkin.arrays import Bytes, Flags, Floats, Metric
+from hashkin.arrays import Flags, Floats, Metric
 from hashkin.model.encoding import Encoding
 from hashkin.model.familiarity import Familiarity
 from hashkin.model.network import read
@@ -18,22 +18,10 @@ _ROWS_AT_ONCE = 1024
 
 @dataclass(frozen=True)
 class Table:
-    """A run of bits. Likeness tables are learned without labels, and serve mode `similar`."""
+    """A run of bits. Likeness tables are learned without labels."""
 
     bits: int
     role: Literal["category", "likeness"]
-
-
-@dataclass(frozen=True, eq=False)
-class Partitions:
-    """Clusters of codes. An item belongs to the centre nearest to its code."""
-
-    centres: Bytes
-    """(partitions, bytes) packed codes."""
-    probes: dict[str, int]
-    """By mode, how many partitions a query scans."""
-    radius: int = 0
-    """In bits, how near to a centre most items lie. Zero if it was not measured."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +54,6 @@ class Model:
     """How many of the nearest candidates decide a query's weights in Eq. 18."""
     ranking: Ranking | None = None
     """Without it, mode `semantic` rescores mode `hash`'s candidates by true distance."""
-    candidates: dict[str, int] | None = None
-    """By mode, how many items the first stage hands on by default."""
-    partitions: Partitions | None = None
-    calibrated_items: int = 0
-    """The collection's size when `candidates` was calibrated."""
     familiarity: Familiarity | None = None
 
     @property
@@ -87,7 +70,7 @@ class Model:
         return projections, probabilities
 
     def aim(self, queries: Floats, ranking: Ranking) -> tuple[Floats, Floats, Floats]:
-        """What mode `semantic` needs of (n, d) queries: projections, bit weights and pulls."""
+        """What a ranking makes of (n, d) queries: projections, bit weights and pulls."""
         projections, probabilities, novelty = self._read(queries)
         pulls = ranking.pulls(probabilities, novelty)
         return projections, ranking.bit_weights(projections, pulls), pulls

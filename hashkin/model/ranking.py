@@ -39,11 +39,6 @@ class Ranking:
         weights = projections * self.bit_scales + pulls @ self.bit_readings
         return np.where((weights >= 0) == (projections >= 0), np.abs(weights), np.float32(0))
 
-    def blend(self, distances: Floats, agreement: Floats) -> Floats:
-        """Final scores, each independent of the other candidates."""
-        scores: Floats = distances * np.exp(-agreement)
-        return scores
-
 
 def _unit(rows: Floats) -> Floats:
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]

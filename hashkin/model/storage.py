@@ -1,26 +1,68 @@
 """A model as bytes: an .npz of its arrays, with a JSON manifest of how they fit together."""
 
-import dataclasses
 import io
 import json
 import zipfile
-from typing import Any, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hashkin.errors import DamagedFileError, NewerFormatError
+from hashkin.model.chances import Chances
 from hashkin.model.familiarity import Familiarity
-from hashkin.model.fitted import Model, Partitions, Table
+from hashkin.model.fitted import Model, Table
 from hashkin.model.ranking import Ranking
-from hashkin.model.steps import Step
+from hashkin.model.steps import Affine, Normalise, Rbf, Softmax, Vote
 
 FORMAT_VERSION = 1
 
-# The names of these classes and of their fields are part of the stored format.
+
+class _Part(NamedTuple):
+    kind: type
+    fields: dict[str, str]
+    """By its stored name, each attribute. Stored fields that are not listed are passed over."""
+
+
+# The keys here are the format's names, and never change. Python's may.
 _PARTS = {
-    part.__name__: part
-    for part in (Familiarity, Model, Partitions, Ranking, Table, *get_args(Step))
+    "Model": _Part(
+        Model,
+        {
+            "method": "method",
+            "metric": "metric",
+            "dimensions": "dimensions",
+            "features": "features",
+            "projection": "projection",
+            "tables": "tables",
+            "categories": "categories",
+            "classifier": "classifier",
+            "hashes_probabilities": "hashes_probabilities",
+            "predictions_kept": "predictions_kept",
+            "category_weights": "category_weights",
+            "rerank_neighbours": "rerank_neighbours",
+            "ranking": "ranking",
+            "familiarity": "familiarity",
+        },
+    ),
+    "Table": _Part(Table, {"bits": "bits", "role": "role"}),
+    "Ranking": _Part(
+        Ranking,
+        {"strength": "strength", "bit_scales": "bit_scales", "bit_readings": "bit_readings"},
+    ),
+    "Familiarity": _Part(
+        Familiarity,
+        {"steps": "steps", "centres": "centres", "directions": "directions", "limit": "limit"},
+    ),
+    "Normalise": _Part(Normalise, {}),
+    "Affine": _Part(Affine, {"weights": "weights", "bias": "bias", "centre": "centre"}),
+    "Rbf": _Part(Rbf, {"anchors": "anchors", "gamma": "gamma"}),
+    "Vote": _Part(
+        Vote, {"anchors": "anchors", "memberships": "memberships", "neighbours": "neighbours"}
+    ),
+    "Softmax": _Part(Softmax, {}),
+    "Chances": _Part(Chances, {"exclusive": "exclusive"}),
 }
+_NAMES = {part.kind: name for name, part in _PARTS.items()}
 
 
 def dump_model(model: Model) -> bytes:
@@ -51,10 +93,10 @@ def _describe(value: Any, arrays: dict[str, Any]) -> Any:
         name = f"array{len(arrays)}"
         arrays[name] = value
         return {"array": name}
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value)]
-        fields = {name: _describe(getattr(value, name), arrays) for name in names}
-        return {"part": type(value).__name__, "fields": fields}
+    if part := _NAMES.get(type(value)):
+        named = _PARTS[part].fields.items()
+        fields = {name: _describe(getattr(value, own), arrays) for name, own in named}
+        return {"part": part, "fields": fields}
     if isinstance(value, tuple):
         return [_describe(element, arrays) for element in value]
     return {"value": value.item() if isinstance(value, np.generic) else value}
@@ -66,6 +108,7 @@ def _assemble(description: Any, arrays: Any) -> Any:
     if "array" in description:
         return arrays[description["array"]]
     if "part" in description:
-        fields = {name: _assemble(field, arrays) for name, field in description["fields"].items()}
-        return _PARTS[description["part"]](**fields)
+        kind, fields = _PARTS[description["part"]]
+        stored = description["fields"]
+        return kind(**{own: _assemble(stored[name], arrays) for name, own in fields.items()})
     return description["value"]

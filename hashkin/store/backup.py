@@ -22,7 +22,7 @@ from hashkin.store.sql import insert_rows
 _MAGIC = b"HASHKINB"
 _SEAL_BYTES = len(_MAGIC) + hashlib.sha256().digest_size
 
-# With how many rows to copy at once. Jobs and tombstones mean nothing in another history.
+# With how many rows to copy at once. Jobs, leases and tombstones mean nothing in another history.
 _COPIED = {
     schema.collections: 1_000,
     schema.items: 2_000,
@@ -30,6 +30,7 @@ _COPIED = {
     schema.vectors: 1_000,
     schema.pictures: 1_000,
     schema.models: 1,
+    schema.fits: 1,
     schema.codes: 20_000,
     schema.imports: 1_000,
     schema.staged: 2_000,
@@ -110,7 +111,7 @@ def _claim_empty(target: Connection) -> None:
     if target.dialect.name == "postgresql":
         target.execute(text("LOCK TABLE collections IN EXCLUSIVE MODE"))
     _refuse_data(target)
-    for table in (*_COPIED, schema.tombstones, schema.jobs):
+    for table in (*_COPIED, schema.tombstones, schema.jobs, schema.fit_leases):
         target.execute(delete(table))
 
 

@@ -37,6 +37,12 @@ class Collection:
     label_changes: int = 0
     active_model: int | None = None
     next_model: int = 1
+    recall: float | None = None
+    """The default for its queries."""
+    fit: int | None = None
+    """The version of its index's stored fit."""
+    fit_counter: int | None = None
+    """The counter of the items that the fit was made from."""
 
     @property
     def first_slot(self) -> int:
@@ -160,7 +166,8 @@ def purge_some(connection: Connection, collection: Collection) -> bool:
     for table in (schema.vectors, schema.pictures):
         if delete_some(connection, table, collection.owns(table.c.slot)):
             return True
-    for table in (schema.items, schema.terms, schema.tombstones, schema.jobs, schema.models):
+    derived = schema.jobs, schema.models, schema.fits, schema.fit_leases
+    for table in (schema.items, schema.terms, schema.tombstones, *derived):
         if delete_some(connection, table, table.c.collection == collection.id):
             return True
     connection.execute(delete(collections).where(collections.c.id == collection.id))

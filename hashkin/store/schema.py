@@ -19,7 +19,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 # SQLite makes a primary key the row id only if its type is spelt INTEGER.
 _ROW_ID = BigInteger().with_variant(Integer(), "sqlite")
@@ -45,6 +45,9 @@ collections = Table(
     Column("label_changes", BigInteger, nullable=False),
     Column("active_model", Integer),
     Column("next_model", Integer, nullable=False),
+    Column("recall", Double),
+    Column("fit", Integer),
+    Column("fit_counter", BigInteger),
     sqlite_autoincrement=True,
 )
 
@@ -109,6 +112,21 @@ models = Table(
     Column("description", Text, nullable=False),
     Column("fitted_keys", LargeBinary, nullable=False),
     Column("body", LargeBinary, nullable=False),
+)
+
+fits = Table(
+    "fits",
+    metadata,
+    Column("collection", Integer, primary_key=True, autoincrement=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+fit_leases = Table(
+    "fit_leases",
+    metadata,
+    Column("collection", Integer, primary_key=True, autoincrement=False),
+    Column("holder", Text, nullable=False),
+    Column("lease_ends", Double, nullable=False),
 )
 
 codes = Table(

@@ -78,6 +78,12 @@ def vectors_in(connection: Connection, slots: Sequence[int]) -> Floats:
     return matrix([found[slot] for slot in slots]).view("<f4")
 
 
+def surviving_vectors(connection: Connection, slots: Sequence[int]) -> Floats:
+    """The vectors in those of the slots that have not been freed, in no order."""
+    found = [vector for _, vector in _VECTORS(connection, slots=list(slots))]
+    return matrix(found).view("<f4") if found else np.zeros((0, 0), np.float32)
+
+
 def in_key_order(connection: Connection, collection: Collection, keys: Integers) -> Integers:
     """The slots of all the collection's items, given all their keys in ascending order."""
     found, step = np.empty(len(keys), np.int64), 100_000

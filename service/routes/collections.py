@@ -20,6 +20,7 @@ def _shown(collection: Collection) -> replies.Collection:
         labelled=collection.labelled_count,
         model=collection.active_model,
         embedder=collection.embedder,
+        recall=collection.recall,
     )
 
 
@@ -32,8 +33,11 @@ def list_collections(service: Served) -> object:
 
 @routes("PUT /collections/{name:path}", Scope.WRITE, replies.Collection)
 def create_collection(service: Served, name: PathId, body: requests.CollectionRequest) -> object:
-    """Create a collection. If it exists with other settings, that is a conflict."""
-    return _shown(catalogue.create_collection(service.engine, name, body.metric, body.dimensions))
+    """Create a collection, or set its recall. Another metric or length is a conflict."""
+    collection = catalogue.create_collection(service.engine, name, body.metric, body.dimensions)
+    if "recall" in body.model_fields_set:
+        collection = catalogue.set_recall(service.engine, name, body.recall)
+    return _shown(collection)
 
 
 @routes("DELETE /collections/{name:path}", Scope.ADMIN, replies.Deleted)

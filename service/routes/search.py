@@ -37,12 +37,14 @@ def query_of(
         offset=options.offset,
         max_distance=options.max_distance,
         exhaustive=options.exhaustive,
+        recall=options.recall,
     )
-    return Query(subjects, search, parse_filter(options.filter, limits), options.model, where)
+    filter_ = parse_filter(options.filter, limits)
+    return Query(subjects, search, filter_, options.model, where, options.fit)
 
 
 def single_reply(answer: Answer) -> Response:
-    return replies.json_response({"results": answer.results[0], "model": answer.model})
+    return replies.json_response(answer.reply(single=True))
 
 
 @routes("POST /query", Scope.READ, replies.Results)
@@ -65,8 +67,7 @@ def query_batch(service: Served, options: InCollection, body: requests.BatchQuer
     if body.vectors is not None:
         subjects = stacked(service.engine, options.collection, body.vectors, where)
     asked = query_of(body, subjects, where, service.settings)
-    answer = searching.search(service.engine, options.collection, asked)
-    return {"results": answer.results, "model": answer.model}
+    return searching.search(service.engine, options.collection, asked).reply(single=False)
 
 
 @routes("POST /encode", Scope.READ, replies.Codes)

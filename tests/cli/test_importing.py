@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 from hashkin.files import source
+from hashkin.index.fitting import MIN_ITEMS
 from tests.cli.running import Commands
 from tests.files.samples import FORMATS, IDS, ITEMS, VECTORS, column, save, written
+from tests.index.support import embeddings
 from tests.servers import HASHKIN, ok
 
 STORED = [(item_id, vector, labels or [], fields) for item_id, vector, labels, fields in ITEMS]
@@ -174,6 +176,7 @@ def test_vectors_are_imported_and_served_without_torch(tmp_path):
 import sys
 from hashkin.cli import app
 from hashkin.settings import Settings
+from tests.index.support import embeddings
 from tests.servers import ok, serving_in_thread
 app(["import", sys.argv[1], "--data", sys.argv[2]], standalone_mode=False)
 with serving_in_thread(Settings(data=sys.argv[2])) as http:
@@ -185,3 +188,18 @@ print({"torch", "transformers", "PIL", "sklearn", "ray", "pyarrow"} & set(sys.mo
     command = [sys.executable, "-c", code, save(tmp_path / "plain.npz"), tmp_path / "data"]
     printed = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2])
     assert printed.endswith("set()\n")
+
+
+def test_an_import_leaves_the_index_built_and_can_set_a_recall(cli, tmp_path):
+    path = npy(tmp_path / "items.npy", embeddings(2 * MIN_ITEMS)[0])
+    for bad in "1.0", "nan":
+        assert "from 0.5 to 0.999" in cli.refusal("import", path, "--recall", bad)
+    cli.text("import", path, "--recall", 0.5, "--dry-run")
+    assert cli.collection() is None
+    cli.text("import", path, "--recall", 0.5)
+    assert (cli.collection().recall, cli.collection().fit) == (0.5, 1)
+    queries = npy(tmp_path / "queries.npy", embeddings(40, seed=1)[0])
+    rough = cli.json("query", queries)
+    assert rough == cli.json("query", queries, "--recall", 0.5)
+    assert rough != cli.json("query", queries, "--recall", 0.99)
+    assert rough["fit"] == 1

@@ -50,8 +50,10 @@ def test_released_data_opens_and_answers_as_it_did(open_engine, tmp_path, releas
         assert [result["distance"] for result in results] == pytest.approx(distances, rel=0.02)
         if asked["mode"] == "exact":
             assert [r["id"] for r in results] == [r["id"] for r in asked["results"]]
+    for asked in expected.get("fitted", ()):
+        assert search(engine, asked["vector"], "fitted")[0] == asked["results"]
     assert reading.get_picture(engine, "photos", "i0").thumbnail == b"picture"
-    assert caplog.records == [], "the index file had to be rebuilt"
+    assert caplog.records == [], "something was taken for damaged"
 
     write(engine, 5, prefix="new")
     activate(engine, 1)

@@ -173,7 +173,7 @@ def test_a_filter_is_not_carried_over_to_another_file(processes, monkeypatch):
     before = replica.view
     monkeypatch.setattr(replica, "view_after", overtaken)
     assert asker.ask(filtered) is None
-    assert not replica.view.index.shares_base(before.index)
+    assert replica.view.index.contents.base is not before.index.contents.base
 
 
 def test_a_query_may_find_nothing(processes):

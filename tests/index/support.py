@@ -1,4 +1,4 @@
-"""Small random models and collections, and a plain rendering of each mode to compare with."""
+"""Small random models and collections, and true distances to compare with."""
 
 import os
 from contextlib import contextmanager
@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hashkin.index import Changes, Index, Labels, Vectors
-from hashkin.index.partitions import cluster
+from hashkin.index.fitting import fitted
 from hashkin.kernel import kernel_name, kernel_names
-from hashkin.model import Affine, Model, Partitions, Ranking, Table
+from hashkin.model import Affine, Model, Ranking, Table
 from hashkin.model.steps import Chances
 
 MODES = ("semantic", "hash", "similar", "exact")
@@ -65,14 +65,29 @@ def random_model(dimensions=12, tables=(13, 13, 24), metric="l2", **fields):
         category_weights=np.abs(normal(CATEGORIES, bits)),
         rerank_neighbours=15,
         ranking=Ranking(0.5, np.abs(normal(bits)), normal(CATEGORIES + 1, bits)),
-        candidates={"semantic": 40, "similar": 40, "hash": 40},
     )
     return replace(model, **fields)
 
 
-def partitioned(model, vectors, count=24, probes=3, radius=0):
-    centres = cluster(model.encode(vectors).codes, count, seed=0)
-    return replace(model, partitions=Partitions(centres, dict.fromkeys(MODES[:3], probes), radius))
+def with_reach(index, reach):
+    """The index with a fit whose searches go this far, whatever recall they ask for."""
+    index = index if index.fit else fitted(index)
+    reaches = np.full_like(index.fit.calibration.reaches, reach)
+    calibration = replace(index.fit.calibration, reaches=reaches)
+    return index.recalibrated(replace(index.fit, calibration=calibration))
+
+
+def embeddings(count, dimensions=48, seed=0, world=0):
+    """Like real features: classes that overlap, on a curved surface of fewer dimensions."""
+    fixed, random = np.random.default_rng(1000 + world), np.random.default_rng(seed)
+    kinds = random.integers(10, size=count)
+    latent = 1.2 * fixed.normal(size=(10, 14))[kinds] + random.normal(size=(count, 14))
+    vectors = np.tanh(latent @ fixed.normal(size=(14, dimensions)) / 4)
+    return (vectors + random.normal(scale=0.05, size=vectors.shape)).astype(np.float32), kinds
+
+
+def plain_index(vectors, metric="l2"):
+    return Index.build(metric, np.arange(len(vectors)), Vectors(vectors))
 
 
 @dataclass

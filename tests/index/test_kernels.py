@@ -7,8 +7,8 @@ import pytest
 
 from hashkin.errors import InvalidInputError
 from hashkin.index import Index, Search, Vectors, kernel_name
-from hashkin.index.blocks import to_blocks
-from hashkin.index.partitions import nearest_centres
+from hashkin.index.fitting import fitted
+from hashkin.index.quantiser import Quantiser
 from hashkin.model import Affine, Model, Table
 from tests.index.support import (
     C_KERNELS,
@@ -16,10 +16,12 @@ from tests.index.support import (
     MODES,
     Items,
     clustered,
+    embeddings,
     listed,
-    partitioned,
+    plain_index,
     random_model,
     using,
+    with_reach,
 )
 
 # Around every byte, and around the limits of 8-bit and 16-bit sums.
@@ -54,60 +56,42 @@ def test_an_unknown_kernel_is_refused_with_the_choices():
 
 @pytest.mark.parametrize("bits", LENGTHS)
 def test_distances_equal_a_count_of_unpacked_bits(bits):
-    random, top = np.random.default_rng(bits), min(31, 65_535 // bits)
-    queries = random.integers(-top, top + 1, (3, bits)).astype(np.float32)
-    queries[:, 0], queries[0] = top, top
-    vectors = random.choice(np.float32([-1, 1]), (131, bits))
-    vectors[7] = -1  # as far from the first query as a code can be
+    random = np.random.default_rng(bits)
+    queries, vectors = (random.choice(np.float32([-1, 1]), (n, bits)) for n in (3, 131))
+    queries[0], vectors[7] = 1, -1  # as far apart as codes can be
     index = sign_index(vectors)
-    differing = (queries[:, None] >= 0) != (vectors >= 0)
-    for mode, weights in ("hash", 1), ("similar", np.abs(queries)[:, None]):
-        distances = (differing * weights).sum(axis=2)
-        for count in 5, len(vectors):
-            keys = distances.argsort(axis=1, kind="stable")[:, :count]
-            expected = [keys.tolist(), np.take_along_axis(distances, keys, 1).tolist()]
-            for kernel in KERNELS:
-                with using(kernel):
-                    hits = listed(replace(index).first_stage(queries, mode, count))
-                assert [[own[0] for own in hits], [own[1] for own in hits]] == expected, kernel
+    distances = (queries[:, None] != vectors).sum(axis=2)
+    for count in 5, len(vectors):
+        keys = distances.argsort(axis=1, kind="stable")[:, :count]
+        expected = [keys.tolist(), np.take_along_axis(distances, keys, 1).tolist()]
+        for kernel in KERNELS:
+            with using(kernel):
+                found = replace(index).nearest(queries, Search(count, "hash", count))
+            assert [column.tolist() for column in found] == expected, kernel
 
 
 @pytest.mark.parametrize("bits", [40, 256, 700])
-@pytest.mark.parametrize("in_partitions", [False, True])
-def test_leaving_blocks_early_loses_no_code(bits, in_partitions):
-    """Few results among several shelves of codes, stored, recent and gathered by a filter."""
+def test_the_scan_of_codes_loses_none_stored_recent_or_filtered(bits):
     random = np.random.default_rng(bits)
-    vectors = random.choice(np.float32([-1, 1]), (15_000, bits))
-    queries = random.integers(-31, 32, (3, bits)).astype(np.float32)
-    queries[:, 0] = 31
-    vectors[::601] = np.where(random.random((25, bits)) < 0.7, queries[0], vectors[::601])
+    queries, vectors = (random.choice(np.float32([-1, 1]), (n, bits)) for n in (3, 6000))
+    vectors[::240] = np.where(random.random((25, bits)) < 0.7, queries[0], vectors[::240])
     model, keys = sign_index(vectors[:1]).model, np.arange(len(vectors))
-    model = partitioned(model, vectors) if in_partitions else model
-    items = Items(keys, vectors, np.zeros((len(keys), 0), bool))
-    removed = keys[4000:4300]
-    index = items[:10_000].index(model).changed(items[10_000:].changes(model, removed))
-    live = np.setdiff1d(keys, removed)
-    differing = (queries[:, None] >= 0) != (vectors >= 0)
-
-    def nearest(weights, among):
-        distances = (differing[:, among] * weights).sum(axis=2)
-        return among[distances.argsort(axis=1, kind="stable")[:, :5]].tolist()
-
-    for kernel in C_KERNELS:
+    items, removed = Items(keys, vectors, np.zeros((len(keys), 0), bool)), keys[2000:2300]
+    index = items[:4000].index(model).changed(items[4000:].changes(model, removed))
+    live, distances = np.setdiff1d(keys, removed), (queries[:, None] != vectors).sum(axis=2)
+    for kernel in KERNELS:
         with using(kernel):
             own = replace(index)
-            hits = own.first_stage(queries, "similar", 5, exhaustive=True)
-            assert [h.keys.tolist() for h in hits] == nearest(np.abs(queries)[:, None], live)
-            for among in live, live[live % 9 < 4]:
-                hits = own.search(queries, Search(5, "hash", 5, exhaustive=True), own.select(among))
-                assert [h.keys.tolist() for h in hits] == nearest(1, among), kernel
+            for among in live, live[live % 9 < 4], live[::30]:
+                hits = own.search(queries, Search(5, "hash", 5), own.select(among))
+                nearest = among[distances[:, among].argsort(axis=1, kind="stable")[:, :5]]
+                assert [h.keys.tolist() for h in hits] == nearest.tolist(), kernel
 
 
 def changed_index(model, metric):
-    items = Items.random(np.arange(0, 6000, 2))
-    model = partitioned(replace(model, metric=metric), items.vectors, radius=5)
+    index = with_reach(Items.random(np.arange(0, 6000, 2)).index(replace(model, metric=metric)), 30)
     written = Items.random(np.arange(5701, 6100, 3), seed=1)
-    return items.index(model).changed(written.changes(model, removed=np.arange(0, 600, 4)))
+    return index.changed(written.changes(index.model, removed=np.arange(0, 600, 4)))
 
 
 def assert_alike(found, expected):
@@ -131,7 +115,7 @@ def test_whole_searches_equal_the_reference(tables, metric, ranked):
             hits
             for mode in MODES
             for allowed in filters
-            for search in (Search(10, mode), Search(4, mode, 300, 3, exhaustive=True))
+            for search in (Search(10, mode), Search(4, mode, 30, 3, exhaustive=True))
             for part, excluded in ((queries[:1], None), (queries, keys[:360:40]))
             for hits in index.search(part, search, allowed, excluded)
         ]
@@ -141,24 +125,32 @@ def test_whole_searches_equal_the_reference(tables, metric, ranked):
     assert all(listed(own) == listed(found[0]) for own in found[1:])
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize("width", [1, 5, 32, 40])
-def test_a_code_belongs_to_the_first_of_its_nearest_centres(kernel, width):
-    random = np.random.default_rng(width)
-    codes, centres = (random.integers(256, size=(n, width), dtype=np.uint8) for n in (300, 70))
-    codes[0] = 0  # as the lanes that pad the last block are
-    with using(kernel):
-        nearest = nearest_centres(codes, centres, to_blocks(centres))
-    assert (nearest == np.bitwise_count(codes[:, None] ^ centres).sum(axis=2).argmin(axis=1)).all()
-
-
-@pytest.mark.parametrize("kernel", C_KERNELS)
 @pytest.mark.parametrize("metric", ["l2", "cosine"])
-@pytest.mark.parametrize("dimensions", [1, 31, 32, 33, 100, 384])
-def test_rescoring_gives_the_very_distances_of_exact_search(kernel, metric, dimensions):
-    vectors = np.random.default_rng(dimensions).standard_normal((9, dimensions), np.float32)
-    for count in range(1, len(vectors)):
-        with using(kernel):
-            index = replace(sign_index(vectors[:count]), metric=metric)
-            rescored, exact = (index.search(vectors, Search(9, m)) for m in ("similar", "exact"))
-        assert listed(rescored) == listed(exact)
+@pytest.mark.parametrize("dimensions", [1, 7, 17, 48, 300, 1100])
+def test_every_kernel_quantises_and_searches_to_the_same_bits(metric, dimensions):
+    vectors, queries = (embeddings(n, dimensions, seed)[0] for seed, n in enumerate((3000, 25)))
+    index = with_reach(plain_index(vectors, metric), 20)
+    queries[-1] *= 1e4
+
+    def ask(index):
+        quantised = Quantiser(index.fit, metric)(queries)
+        searches = Search(10, "similar", recall=0.9), Search(5, "similar", 12, recall=0.9)
+        hits = [listed(index.search(queries, search)) for search in searches]
+        return [column.tobytes() for column in quantised], hits
+
+    expected = answers("numpy", index, ask)
+    for kernel in C_KERNELS:
+        assert answers(kernel, index, ask) == expected, kernel
+
+
+def test_every_kernel_probes_the_same_of_many_groups():
+    vectors, queries = (embeddings(n, 16, seed)[0] for seed, n in enumerate((60_000, 30)))
+    index = fitted(plain_index(vectors))
+    assert len(index.fit.groups) > 30
+    for reach in 1, 300, 30_000:
+        own, search = with_reach(index, reach), Search(20, "similar", recall=0.9)
+        found = [
+            answers(kernel, own, lambda i, s=search: listed(i.search(queries, s)))
+            for kernel in KERNELS
+        ]
+        assert found == [found[-1]] * len(KERNELS)

@@ -1,9 +1,12 @@
-/* Prints a digest of what each inner loop of the named variant makes of fixed random input. */
+/* Prints a digest of what each inner loop of the variant TESTED makes of fixed random input. */
 #include <stdio.h>
 
-#include "yardstick.h"
+#include <stdlib.h>
+#include <string.h>
 
-enum { FIRST = SHELF - 4, BLOCKS = SHELF + 5, MOST_BYTES = 128 };
+#include "variant.h"
+
+enum { BLOCKS = 9, ITEMS = BLOCKS * BLOCK, MOST_BYTES = 128 };
 enum { LONGEST = 150, STRIDE = 160, MOST_ROWS = 11 };
 
 static uint64_t state = 1, digest;
@@ -27,44 +30,74 @@ static void report(const char *name) {
     digest = 0;
 }
 
-static void scan(const Variant *variant, const Yardstick *yardstick, Cursor cursor, int limit) {
-    uint16_t distances[BLOCK];
-    for (uint64_t lanes; (lanes = variant->next_close(yardstick, &cursor, limit, distances));
-         cursor.block++) {
-        note(&cursor.block, sizeof cursor.block);
+static void hamming(const Variant *variant, const Tables *tables, Run run) {
+    uint32_t distances[BLOCK], limit = (uint32_t)tables->total / 2;
+    for (unsigned lanes; (lanes = variant->next_close(tables, &run, limit, distances));
+         run.first += BLOCK) {
+        note(&run.first, sizeof run.first);
         note(&lanes, sizeof lanes);
-        for (int lane = 0; lane < BLOCK; lane++)
-            if (lanes >> lane & 1) note(distances + lane, sizeof *distances);
+        note(distances, sizeof distances);
     }
 }
 
-static void scans(const Variant *variant, bool weighted) {
-    static _Alignas(64) uint8_t blocks[2 * SHELF * BLOCK * MOST_BYTES];
-    static _Alignas(64) Nibbles nibbles[MOST_BYTES];
-    uint32_t offsets[MOST_BYTES], repeated[MOST_BYTES];
-    uint8_t code[MOST_BYTES], levels[8 * MOST_BYTES];
-    uint64_t allowed[BLOCKS];
+static void estimates(const Variant *variant, const Tables *tables, Run run) {
+    float lower[ITEMS + BLOCK], upper[ITEMS + BLOCK];
+    uint32_t slots[ITEMS + BLOCK];
+    for (int penalised = 0; penalised < 2; penalised++) {
+        Estimator estimator = {tables, penalised ? tables : NULL, 40, 1.5f, 1, 60};
+        Shortlist list = {lower, upper, slots, 0, ITEMS + BLOCK};
+        variant->estimate(&estimator, &run, &list);
+        note(lower, list.count * sizeof *lower);
+        note(upper, list.count * sizeof *upper);
+        note(slots, list.count * sizeof *slots);
+    }
+}
+
+static void scans(const Variant *variant, void (*scan)(const Variant *, const Tables *, Run)) {
+    static _Alignas(64) uint8_t signs[ITEMS * (MOST_BYTES + 8)], codes[ITEMS * MOST_BYTES];
+    uint8_t low[16 * MOST_BYTES], high[16 * MOST_BYTES];
+    uint16_t in_scope[BLOCKS];
     float weights[8 * MOST_BYTES];
-    for (size_t at = 0; at < sizeof blocks; at++) blocks[at] = draw();
-    for (size_t bytes = 1; bytes <= MOST_BYTES; bytes++) {
-        for (size_t at = 0; at < bytes; at++) {
-            code[at] = draw();
-            /* As far as a code can be: sums must not wrap. */
-            blocks[block_offset(FIRST, bytes) + row_offset(at)] = ~code[at];
+    for (size_t bytes = SLICE; bytes <= MOST_BYTES; bytes += SLICE) {
+        for (size_t at = 0; at < sizeof codes; at++) signs[at] = draw(), codes[at] = draw();
+        for (size_t block = 0; block < BLOCKS; block++) {
+            in_scope[block] = block % 4 ? draw() : 0;
+            uint32_t *factors =
+                (uint32_t *)(signs + block * sign_block_bytes(8 * bytes)) + 4 * bytes;
+            fill(weights, 2 * BLOCK);
+            for (size_t at = 0; at < BLOCK; at++)
+                factors[at] =
+                    (score_of(weights[at]) & UPPER_HALF) | score_of(weights[BLOCK + at]) >> 16;
         }
-        for (int block = 0; block < BLOCKS; block++) allowed[block] = block % 4 ? state : 0, draw();
-        Yardstick yardstick = {.offsets = offsets, .nibbles = nibbles, .repeated = repeated};
         fill(weights, 8 * bytes);
-        if (weighted) weigh_by(&yardstick, code, weights, 8 * bytes, levels);
-        else weigh_alike(&yardstick, code, bytes);
-        int typical = 4 * bytes * (weighted ? 14 : 1);
-        int limits[] = {0, typical * 9 / 10, typical, MAX_DISTANCE};
-        for (int at = 0; at < 8; at++) {
-            Cursor cursor = {blocks, bytes, at % 2 ? allowed : NULL, FIRST, BLOCKS, 0};
-            scan(variant, &yardstick, cursor, limits[at / 2]);
-            uint64_t kept = variant->sift(&yardstick, blocks, state, limits[at / 2]);
-            note(&kept, sizeof kept);
+        Tables tables = {low, high};
+        variant->tabulate(weights, bytes, &tables);
+        scan(variant, &tables, (Run){signs, codes, bytes, in_scope, 3, ITEMS - 5, 64, 0});
+        scan(variant, &tables, (Run){signs, codes, bytes, NULL, 16, ITEMS, 0, 0});
+    }
+}
+
+static void rounded_rows(const Variant *variant) {
+    float vector[STRIDE], first[MOST_ROWS + ABREAST], second[MOST_ROWS + ABREAST];
+    int16_t values[STRIDE];
+    for (size_t dimensions = 1; dimensions <= LONGEST; dimensions++) {
+        size_t stride = row_stride(dimensions), count = 1 + dimensions % MOST_ROWS;
+        int8_t *rows = malloc(count * stride);
+        const int8_t *chosen[MOST_ROWS];
+        for (size_t at = 0; at < count * stride; at++) rows[at] = (int8_t)(draw() % 255 - 127);
+        for (size_t row = 0; row < count; row++) {
+            chosen[count - 1 - row] = rows + row * stride;
+            memcpy(rows + (row + 1) * stride - ROW_TRAILER, (float[]){0.02f, 300}, ROW_TRAILER);
         }
+        Shorts query = {values, dimensions};
+        fill(vector, dimensions);
+        variant->shorten(vector, INT16_MAX, &query);
+        variant->products(&query, rows, count, first);
+        variant->gaps(&query, rows, count, second);
+        note(first, count * sizeof *first), note(second, count * sizeof *second);
+        variant->bound(&query, chosen, count, 0.5f, first, second);
+        note(first, count * sizeof *first), note(second, count * sizeof *second);
+        free(rows);
     }
 }
 
@@ -88,9 +121,8 @@ static void single_rows(const Variant *variant) {
     uint32_t scores[STRIDE];
     for (size_t count = 1; count <= LONGEST; count++) {
         fill(row, STRIDE), fill(other, STRIDE);
-        float sums[] = {variant->squared_length(row, count),
-                        variant->squared_gap(row, other, count)};
-        note(sums, sizeof sums);
+        float length = variant->squared_length(row, count);
+        note(&length, sizeof length);
         const float *rows[2 * ABREAST] = {row, other, row, row, other, other, row, other};
         for (int as_units = 0; as_units < 2; as_units++) {
             float gaps[ABREAST];
@@ -102,16 +134,19 @@ static void single_rows(const Variant *variant) {
         for (size_t at = 0; at < STRIDE; at++) row[at] *= -9 * row[at], scores[at] = draw() % 99;
         variant->exponentiate(row, count);
         note(row, count * sizeof *row);
-        size_t within = variant->count_within(scores, count, 40);
-        note(&within, sizeof within);
+        uint32_t ranks[] = {variant->least(scores, count),
+                            variant->nth(scores, count, 1 + count / 3)};
+        note(ranks, sizeof ranks);
     }
 }
 
-int main(int count, char **arguments) {
-    const Variant *variant = count == 2 ? variant_named(arguments[1]) : NULL;
-    if (!variant) return 1;
-    scans(variant, false), report("hamming");
-    scans(variant, true), report("weighted");
+extern const Variant TESTED;
+
+int main(void) {
+    const Variant *variant = &TESTED;
+    scans(variant, hamming), report("hamming");
+    scans(variant, estimates), report("estimates");
+    rounded_rows(variant), report("rounded");
     products(variant), report("products");
     single_rows(variant), report("rows");
 }

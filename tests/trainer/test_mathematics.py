@@ -151,7 +151,7 @@ def test_bdchr_weighs_bits_by_given_labels_and_else_by_the_vote_of_the_nearest()
     labels = [[int(kind)] for kind in kinds[:300]] + [[]] * 600
     labels[0] = [0, 1]
     data = TrainingSet.from_arrays(vectors, labels)
-    trained = train(Bdchr(bits=4, tables=2), data, calibrated=False)
+    trained = train(Bdchr(bits=4, tables=2), data, served=False)
     given = data.memberships.toarray()
     votes = given[cdist(vectors[300:], vectors[:300]).argsort(axis=1)[:, :3]].sum(axis=1)
     members = np.vstack([given, np.eye(2, dtype=bool)[votes.argmax(axis=1)]])

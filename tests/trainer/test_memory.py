@@ -20,7 +20,7 @@ def peak_bytes(method, count, labelled):
     data = TrainingSet.of("l2", Vectors(matrix, keys % 2000), keys, keys[:labelled], labels)
     tracemalloc.start()
     try:
-        train(method, data, calibrated=False)
+        len(train(method, data, served=False).index)
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

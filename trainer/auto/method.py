@@ -26,7 +26,6 @@ _VARIANCE_KEPT = 0.93
 # The leading axes of image features follow lighting and layout more than they do category.
 _WHITENING = 0.3
 _KEPT_RIVALS, _KEPT_TAGS = 4, 8
-_CANDIDATES = 250
 # In mode `hash` the likeness bits only order the items that the category bits leave close.
 _LIKENESS_IN_HASH = 0.02
 # A bit on which a category is split counts for much less than in BDCHR.
@@ -55,8 +54,7 @@ class Auto(Method):
         sample = Sample.of(data, axes, _partial_whitening(axes), rng)
         model = _stretched(model, axes, sample.stretch)
         model = self._with_categories(model, sample, rng, progress)
-        ranking = fit_ranking(model, data, rng)
-        return replace(model, ranking=ranking, candidates={"semantic": _CANDIDATES})
+        return replace(model, ranking=fit_ranking(model, data, rng))
 
     def refine(self, model: Model, data: TrainingSet, encoding: Encoding) -> Model:
         if not model.categories:

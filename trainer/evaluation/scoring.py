@@ -20,6 +20,8 @@ Ranker: TypeAlias = Callable[[Floats], list[Hits]]
 """From a few queries to a ranking of the whole database for each."""
 
 _RESULTS_AT_ONCE = 2_000_000
+_CODES_AT_ONCE = 8192
+_WEIGHT_LEVELS = 31
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +38,31 @@ class RankingScores:
 
 
 def served_ranker(index: Index, mode: Mode) -> Ranker:
-    """The full ranking in a mode. For `semantic` that is its first stage: the codes alone."""
-    if mode == "semantic":
-        return lambda queries: index.first_stage(queries, mode, len(index), exhaustive=True)
-    return lambda queries: index.search(queries, Search(len(index), mode, exhaustive=True))
+    """The full ranking in a mode."""
+    return lambda queries: index.search(queries, Search(len(index), mode))
+
+
+def weighted_ranker(trained: Trained) -> Ranker:
+    """The full ranking by the codes alone, with each query's own weights for their bits."""
+    model, codes, keys = trained.model, trained.encoding.codes, trained.data.keys
+    if (ranking := model.ranking) is None:
+        return served_ranker(trained.index, "hash")
+    nothing = np.full(len(keys), -1), np.zeros(len(keys), np.float32)
+
+    def rank(queries: Floats) -> list[Hits]:
+        projections, weights, _ = model.aim(queries, ranking)
+        # Whole weights sum exactly, so equal codes tie.
+        steps = np.maximum(weights.max(axis=1, keepdims=True), 1e-30) / _WEIGHT_LEVELS
+        levels = np.rint(weights / steps)
+        if_set = np.where(projections >= 0, -levels, levels)
+        parts = np.array_split(codes, 1 + len(codes) // _CODES_AT_ONCE)
+        distances = np.hstack([if_set @ np.unpackbits(p, 1, model.bits).T for p in parts])
+        distances -= np.minimum(if_set, 0).sum(axis=1, keepdims=True)
+        orders = distances.argsort(axis=1, kind="stable")
+        pairs = zip(distances, orders, strict=True)
+        return [Hits(keys[order], own[order], *nothing) for own, order in pairs]
+
+    return rank
 
 
 def score_rankings(

@@ -10,6 +10,7 @@ import numpy as np
 
 from hashkin.arrays import Integers
 from hashkin.index import Index
+from hashkin.index.fitting import as_served
 from hashkin.progress import Progress, silent, within
 
 from ..pipeline import Trained, train
@@ -63,16 +64,16 @@ class Trial:
             seed=self.seed,
             params=entrant.params,
         )
-        return train(method, self.split.data, progress, calibrated=entrant.method == "auto")
+        return train(method, self.split.data, progress, served=False)
 
     def score(self, trained: Trained, progress: Progress = silent) -> Scores:
-        """The papers' methods in mode `hash`; `auto` by its first stage, and P@k in `semantic`."""
+        """The papers' methods in mode `hash`; `auto` by its codes alone, and P@k in `semantic`."""
         index = trained.index
         if not self.rerank:
             index = index.tuned(replace(trained.model, category_weights=None))
         if trained.model.method == "auto":
-            scores = self._ranking_scores(scoring.served_ranker(index, "semantic"), progress)
-            scores |= self._semantic_scores(index)
+            scores = self._ranking_scores(scoring.weighted_ranker(trained), progress)
+            scores |= self._semantic_scores(as_served(index))
         else:
             scores = self._ranking_scores(scoring.served_ranker(index, "hash"), progress)
         in_ball = scoring.precision_within_radius(self.split, trained)

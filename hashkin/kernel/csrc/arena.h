@@ -6,10 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, ARENA_CHUNK = 48 << 10 };
 
 typedef struct {
-    void *latest; /* each allocation begins with the address of the one before */
+    void *latest; /* each chunk begins with the address of the one before */
+    char *room;
+    size_t left;
     bool failed;
 } Arena;
 
@@ -17,15 +19,22 @@ typedef struct {
 #define TAKE(arena, type, count) ((type *)arena_take(arena, sizeof(type) * (count)))
 
 static inline void *arena_take(Arena *arena, size_t bytes) {
-    void **link = malloc(sizeof *link + CACHE_LINE + bytes);
-    if (!link) {
-        arena->failed = true;
-        return NULL;
+    bytes = (bytes / CACHE_LINE + 1) * CACHE_LINE;
+    if (bytes > arena->left) {
+        size_t size = bytes > ARENA_CHUNK ? bytes : ARENA_CHUNK;
+        void **link = malloc(sizeof *link + CACHE_LINE + size);
+        if (!link) {
+            arena->failed = true;
+            return NULL;
+        }
+        *link = arena->latest;
+        arena->latest = link;
+        arena->room = (char *)(link + 1) + -(uintptr_t)(link + 1) % CACHE_LINE;
+        arena->left = size;
     }
-    *link = arena->latest;
-    arena->latest = link;
-    char *room = (char *)(link + 1);
-    return room + -(uintptr_t)room % CACHE_LINE;
+    arena->left -= bytes;
+    arena->room += bytes;
+    return arena->room - bytes;
 }
 
 static inline void *arena_zeros(Arena *arena, size_t bytes) {

@@ -15,7 +15,9 @@ enum { TILE_ROWS = 4, PANEL_VECTORS = PANEL / LANES, PARTIAL_SUMS = 32 };
 
 typedef float Floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t Integers __attribute__((vector_size(4 * LANES)));
+typedef uint32_t Naturals __attribute__((vector_size(4 * LANES)));
 typedef float Four __attribute__((vector_size(16)));
+typedef int32_t FourIntegers __attribute__((vector_size(16)));
 
 TARGET INLINE Floats load(const float *place) {
     Floats values;
@@ -126,20 +128,11 @@ TARGET INLINE float total_squares(Floats *sums, const float *row, float scale, c
     return (last.parts[0][0] + last.parts[0][2]) + (last.parts[0][1] + last.parts[0][3]);
 }
 
-TARGET INLINE float sum_of_squares(const float *row, const float *other, size_t count) {
+TARGET static float squared_length(const float *row, size_t count) {
     Floats sums[PARTIAL_SUMS / LANES] = {0};
     for (size_t at = 0; at + PARTIAL_SUMS <= count; at += PARTIAL_SUMS)
-        add_squares(sums, row, 1, other, at);
-    return total_squares(sums, row, 1, other, count);
-}
-
-TARGET static float squared_length(const float *row, size_t count) {
-    return sum_of_squares(row, NULL, count);
-}
-
-TARGET __attribute__((nonnull)) static float squared_gap(const float *row, const float *other,
-                                                         size_t count) {
-    return sum_of_squares(row, other, count);
+        add_squares(sums, row, 1, NULL, at);
+    return total_squares(sums, row, 1, NULL, count);
 }
 
 INLINE float unit_scale(float squared_length) { return 1 / MAX(sqrtf(squared_length), FLT_MIN); }
@@ -174,17 +167,43 @@ TARGET __attribute__((nonnull)) static void squared_gaps(const float *const *row
 }
 
 TARGET static void normalise(const float *row, size_t count, float *unit) {
-    float scale = unit_scale(sum_of_squares(row, NULL, count));
+    float scale = unit_scale(squared_length(row, count));
     size_t at = 0;
     for (; at + LANES <= count; at += LANES) store(unit + at, load(row + at) * scale);
     for (; at < count; at++) unit[at] = row[at] * scale;
 }
 
-TARGET static size_t count_within(const uint32_t *scores, size_t count, uint32_t limit) {
-    uint32_t within = 0;
-    for (size_t at = 0; at < count; at++) within += scores[at] <= limit;
-    return within;
+TARGET static uint32_t least(const uint32_t *scores, size_t count) {
+    uint32_t lowest = UINT32_MAX;
+    if (count < LANES) {
+        for (size_t at = 0; at < count; at++) lowest = MIN(lowest, scores[at]);
+        return lowest;
+    }
+    /* The last lanes overlap the others, which spares a loop over what is left. */
+    Naturals lanes, own;
+    memcpy(&lanes, scores + count - LANES, sizeof lanes);
+    for (size_t at = 0; at + LANES < count; at += LANES) {
+        memcpy(&own, scores + at, sizeof own);
+        for (int lane = 0; lane < LANES; lane++) lanes[lane] = MIN(lanes[lane], own[lane]);
+    }
+    for (int lane = 0; lane < LANES; lane++) lowest = MIN(lowest, lanes[lane]);
+    return lowest;
 }
 
-#define ARITHMETIC \
-    count_within, multiply, exponentiate, squared_length, squared_gap, squared_gaps, normalise
+/* By bisection, whose counting has no branches and so runs in wide registers. */
+TARGET static uint32_t nth(const uint32_t *scores, size_t count, size_t n) {
+    uint32_t low = least(scores, count), high = 0, found = 0;
+    for (size_t at = 0; at < count; at++) high = MAX(high, scores[at]);
+    for (size_t within_high = count; low < high && within_high > n;) {
+        uint32_t middle = low + (high - low) / 2, within = 0;
+        for (size_t at = 0; at < count; at++) within += scores[at] <= middle;
+        within_high = within >= n ? within : within_high;
+        high = within >= n ? middle : high;
+        low = within >= n ? low : middle + 1;
+    }
+    for (size_t at = 0; at < count; at++) {
+        uint32_t score = scores[at] & -(uint32_t)(scores[at] <= high);
+        found = MAX(found, score);
+    }
+    return found;
+}

@@ -1,106 +1,136 @@
-/* An index's contents from Python's arrays, which stay borrowed for as long as the capsule lives.
- */
+/* A fit and an index's contents, from Python's arrays. */
 #include "loans.h"
 #include "contents.h"
 
-typedef struct {
-    Contents contents; /* first, so that the capsule's pointer is one to the contents too */
-    Loans loans;
-    PyObject *network;
-} Bound;
+/* Python holds 8-bit rows as float32 words. */
+static const int8_t *borrow_rows(Loans *loans, PyObject *rows, size_t count, size_t dimensions) {
+    return borrow(loans, rows, sizeof(float), count * row_stride(dimensions) / sizeof(float), 0);
+}
 
-static void bind_segment(Bound *bound, PyObject *columns, size_t first_slot, Segment *segment) {
-    const Contents *contents = &bound->contents;
+PyObject *make_fit(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    int cosine;
+    Py_ssize_t bits;
+    PyObject *mean, *axes, *groups, *centres, *spreads, *group_starts;
+    if (!PyArg_ParseTuple(arguments, "pnOOOOOO", &cosine, &bits, &mean, &axes, &groups, &centres,
+                          &spreads, &group_starts))
+        return NULL;
+    Bound *bound = new_bound(arguments);
+    if (!bound) return NULL;
     Loans *loans = &bound->loans;
-    PyObject *keys, *blocks, *rows, *partitions, *categories, *probabilities, *starts, *labels,
-        *sorted, *vectors;
-    loans->failed = loans->failed || !PyArg_ParseTuple(columns, "OOOOOOOOOO", &keys, &blocks, &rows,
-                                                       &partitions, &categories, &probabilities,
-                                                       &starts, &labels, &sorted, &vectors);
+    Fit own = {.bits = (size_t)bits, .cosine = cosine};
+    own.mean = BORROW(loans, mean, float, 1);
+    own.dimensions = last_length(loans);
+    own.group_starts = BORROW(loans, group_starts, int64_t, 2);
+    own.group_count = last_length(loans) - 1;
+    require(loans, bits > 0 && bits % 32 == 0 && own.group_count <= MAX_ORDERED,
+            "a size is out of range");
+    for (size_t group = 0; !loans->failed && group < own.group_count; group++) {
+        int64_t size = own.group_starts[group + 1] - own.group_starts[group];
+        require(loans, size > 0 && size <= MAX_ORDERED && !own.group_starts[0],
+                "a group of centres is empty or too large");
+        own.partition_count += (size_t)size;
+    }
+    own.axes = borrow_rows(loans, axes, own.bits, own.dimensions);
+    own.groups = borrow_rows(loans, groups, own.group_count, own.bits);
+    own.centres = borrow_rows(loans, centres, own.partition_count, own.bits);
+    own.spreads = BORROW(loans, spreads, float, own.partition_count);
+    return seal(bound, FIT, &own, sizeof own);
+}
+
+static void bind_segment(Loans *loans, const Contents *contents, PyObject *columns,
+                         size_t first_slot, Segment *segment) {
+    PyObject *keys, *signs, *codes, *rows, *byte_rows, *partitions, *categories, *probabilities,
+        *starts, *labels, *vectors, *byte_vectors;
+    loans->failed =
+        loans->failed || !PyArg_ParseTuple(columns, "OOOOOOOOOOOO", &keys, &signs, &codes, &rows,
+                                           &byte_rows, &partitions, &categories, &probabilities,
+                                           &starts, &labels, &vectors, &byte_vectors);
     if (loans->failed) return;
     segment->first_slot = first_slot;
     segment->keys = BORROW(loans, keys, int64_t, 0);
-    size_t count = segment->count = last_length(loans);
-    segment->blocks =
-        BORROW(loans, blocks, uint8_t, bytes_of_blocks(count, contents->code_bytes));
+    size_t count = segment->count = last_length(loans), padded = round_up(count, BLOCK);
+    segment->codes = BORROW(loans, codes, uint8_t, padded * contents->code_bytes);
     segment->rows = BORROW(loans, rows, uint32_t, count);
-    segment->partitions = BORROW(loans, partitions, uint16_t, count);
     segment->categories = BORROW(loans, categories, uint16_t, count * contents->kept);
     segment->probabilities = BORROW(loans, probabilities, uint16_t, count * contents->kept);
+    segment->vectors = BORROW(loans, vectors, float, count ? contents->dimensions : 0);
+    segment->vector_count = last_length(loans) / contents->dimensions;
+    if (contents->fit) {
+        size_t stride = row_stride(contents->dimensions);
+        segment->signs =
+            BORROW(loans, signs, uint8_t, padded / BLOCK * sign_block_bytes(contents->fit->bits));
+        segment->partitions = BORROW(loans, partitions, uint16_t, count);
+        segment->byte_rows = BORROW(loans, byte_rows, uint32_t, count);
+        segment->byte_vectors = borrow_rows(loans, byte_vectors, count > 0, contents->dimensions);
+        segment->byte_vector_count = sizeof(float) * last_length(loans) / stride;
+    }
+    if (!contents->categories) return;
     segment->label_starts = BORROW(loans, starts, uint32_t, count + 1);
     if (loans->failed) return;
     segment->label_categories = BORROW(loans, labels, uint16_t, segment->label_starts[count]);
-    segment->sorted_slots = BORROW(loans, sorted, uint32_t, segment == &contents->base ? count : 0);
-    segment->vectors = BORROW(loans, vectors, float, count ? contents->dimensions : 0);
-    segment->vector_count = last_length(loans) / contents->dimensions;
 }
 
-static void bind_model(Bound *bound, PyObject *model) {
-    Contents *contents = &bound->contents;
-    Loans *loans = &bound->loans;
-    PyObject *network, *likeness, *weights, *scales, *readings;
-    Py_ssize_t categories;
+static void bind_model(Loans *loans, PyObject *model, Contents *contents) {
+    PyObject *network, *weights, *readings;
+    Py_ssize_t categories, kept;
     loans->failed = loans->failed ||
-                    !PyArg_ParseTuple(model, "OnOOOOf", &network, &categories, &likeness, &weights,
-                                      &scales, &readings, &contents->strength) ||
+                    !PyArg_ParseTuple(model, "OnnOOf", &network, &categories, &kept, &weights,
+                                      &readings, &contents->strength) ||
                     !(contents->network = PyCapsule_GetPointer(network, NETWORK));
     if (loans->failed) return;
-    bound->network = Py_NewRef(network);
     size_t bits = contents->bits = contents->network->projection.outputs;
+    contents->code_bytes = round_up(bits, 8 * SLICE) / 8;
     contents->categories = (size_t)categories;
+    contents->kept = (size_t)kept;
     require(loans, contents->network->dimensions == contents->dimensions,
             "the model is for other vectors");
-    require(loans, (bits + 7) / 8 == contents->code_bytes, "the model is for other codes");
-    require(loans, bits <= MAX_DISTANCE, "the model has too many bits");
-    contents->likeness = BORROW(loans, likeness, float, bits);
+    require(loans, bits <= MAX_DISTANCE / 2, "the model has too many bits");
+    require(loans, categories > 0 || (weights == Py_None && readings == Py_None),
+            "weights need categories");
     contents->category_weights = BORROW_IF_GIVEN(loans, weights, float, contents->categories *bits);
-    if (scales == Py_None) return;
+    if (readings == Py_None || loans->failed) return;
     require(loans, contents->network->classifier.outputs > contents->categories,
             "a ranking needs the novelty");
-    contents->bit_scales = BORROW(loans, scales, float, bits);
-    contents->bit_readings = BORROW(loans, readings, float, (contents->categories + 1) * bits);
+    contents->bit_readings = BORROW(loans, readings, float, 0);
+    size_t bytes = contents->category_bytes = last_length(loans) / contents->categories / 8;
+    require(loans, bytes % SLICE == 0 && bytes <= contents->code_bytes,
+            "the readings are for other codes");
 }
 
-static void bind_partitions(Bound *bound, PyObject *starts, PyObject *centres) {
-    Contents *contents = &bound->contents;
-    Loans *loans = &bound->loans;
-    contents->starts = BORROW(loans, starts, int64_t, 2);
-    size_t count = contents->partition_count = last_length(loans) - 1;
-    contents->centres =
-        BORROW(loans, centres, uint8_t, bytes_of_blocks(count, contents->code_bytes));
-}
-
-static void free_bound(Bound *bound) {
-    give_back(&bound->loans);
-    Py_XDECREF(bound->network);
-    free(bound);
-}
-
-static void drop_contents(PyObject *capsule) {
-    free_bound(PyCapsule_GetPointer(capsule, CONTENTS));
+static void link_tail(Bound *bound, Contents *contents) {
+    const Segment *tail = &contents->tail;
+    size_t partitions = contents->fit->partition_count;
+    uint32_t *firsts = TAKE(&bound->arena, uint32_t, partitions + tail->count);
+    if (!firsts) return;
+    uint32_t *nexts = firsts + partitions;
+    memset(firsts, 255, partitions * sizeof *firsts);
+    for (size_t at = tail->count; at--;) {
+        size_t partition = MIN(tail->partitions[at], partitions - 1);
+        nexts[at] = firsts[partition];
+        firsts[partition] = (uint32_t)at;
+    }
+    contents->tail_firsts = firsts;
+    contents->tail_nexts = nexts;
 }
 
 PyObject *make_contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
-    Py_ssize_t dimensions, code_bytes, kept;
+    Py_ssize_t dimensions;
     int cosine;
-    PyObject *base, *tail, *starts, *centres, *model;
-    if (!PyArg_ParseTuple(arguments, "nnnpOOOOO", &dimensions, &code_bytes, &kept, &cosine, &base,
-                          &tail, &starts, &centres, &model))
+    PyObject *base, *tail, *starts, *fit, *model;
+    if (!PyArg_ParseTuple(arguments, "npOOOOO", &dimensions, &cosine, &base, &tail, &starts, &fit,
+                          &model))
         return NULL;
-    Bound *bound = calloc(1, sizeof *bound);
-    if (!bound) return PyErr_NoMemory();
-    Contents *contents = &bound->contents;
-    *contents = (Contents){.dimensions = (size_t)dimensions,
-                           .code_bytes = (size_t)code_bytes,
-                           .kept = (size_t)kept,
-                           .cosine = cosine};
-    require(&bound->loans, dimensions > 0 && code_bytes >= 0 && kept >= 0,
-            "a size is out of range");
-    bind_segment(bound, base, 0, &contents->base);
-    bind_segment(bound, tail, blocks_for(contents->base.count) * BLOCK, &contents->tail);
-    bind_partitions(bound, starts, centres);
-    if (model != Py_None) bind_model(bound, model);
-    PyObject *capsule = bound->loans.failed ? NULL : PyCapsule_New(bound, CONTENTS, drop_contents);
-    if (!capsule) free_bound(bound);
-    return capsule;
+    Contents own = {.dimensions = (size_t)dimensions, .cosine = cosine};
+    if (fit != Py_None && !(own.fit = PyCapsule_GetPointer(fit, FIT))) return NULL;
+    Bound *bound = new_bound(arguments);
+    if (!bound) return NULL;
+    Loans *loans = &bound->loans;
+    require(loans, dimensions > 0 && (!own.fit || own.fit->dimensions == own.dimensions),
+            "the dimensions are out of range, or not the fit's");
+    if (model != Py_None) bind_model(loans, model, &own);
+    bind_segment(loans, &own, base, 0, &own.base);
+    bind_segment(loans, &own, tail, round_up(own.base.count, SLOTS_A_WORD), &own.tail);
+    if (own.fit) own.starts = BORROW(loans, starts, int64_t, own.fit->partition_count + 1);
+    if (own.fit && own.tail.count && !loans->failed) link_tail(bound, &own);
+    return seal(bound, CONTENTS, &own, sizeof own);
 }

@@ -5,6 +5,8 @@
 #include <Python.h>
 #include <stdbool.h>
 
+#include "arena.h"
+
 enum { MAX_LOANS = 32 };
 
 typedef struct {
@@ -52,8 +54,52 @@ static inline void give_back(Loans *loans) {
     while (loans->count) PyBuffer_Release(&loans->views[--loans->count]);
 }
 
-/* Both return capsules, under these names. */
+/* What a capsule keeps for as long as it lives: its arrays, its own memory, and the arguments that
+   it was made from, among which may be other capsules. */
+typedef struct {
+    Loans loans;
+    Arena arena;
+    PyObject *arguments;
+} Bound;
+
+static inline Bound *new_bound(PyObject *arguments) {
+    Bound *bound = malloc(sizeof *bound);
+    if (!bound) return (Bound *)PyErr_NoMemory();
+    start_loans(&bound->loans);
+    bound->arena = (Arena){0};
+    bound->arguments = Py_NewRef(arguments);
+    return bound;
+}
+
+static inline void free_bound(Bound *bound) {
+    give_back(&bound->loans);
+    arena_free(&bound->arena);
+    Py_DECREF(bound->arguments);
+    free(bound);
+}
+
+static inline void drop_bound(PyObject *capsule) { free_bound(PyCapsule_GetContext(capsule)); }
+
+/* A capsule of a copy of the value, which owns `bound`. NULL, with an exception, after any fault.
+ */
+static inline PyObject *seal(Bound *bound, const char *name, const void *value, size_t size) {
+    void *copy = arena_take(&bound->arena, size);
+    PyObject *capsule = NULL;
+    if (!bound->loans.failed)
+        capsule = bound->arena.failed ? PyErr_NoMemory()
+                                      : PyCapsule_New(memcpy(copy, value, size), name, drop_bound);
+    if (capsule)
+        PyCapsule_SetContext(capsule, bound);
+    else
+        free_bound(bound);
+    return capsule;
+}
+
+/* Each returns a capsule, under these names. */
 #define NETWORK "hashkin.network"
+#define FIT "hashkin.fit"
 #define CONTENTS "hashkin.contents"
+#define SEARCH "hashkin.search"
 PyObject *make_network(PyObject *module, PyObject *arguments);
+PyObject *make_fit(PyObject *module, PyObject *arguments);
 PyObject *make_contents(PyObject *module, PyObject *arguments);

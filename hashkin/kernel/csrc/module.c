@@ -54,23 +54,26 @@ static PyObject *read_network(PyObject *Py_UNUSED(module), PyObject *arguments) 
     return finish(&loans, done ? ANSWERED : OUT_OF_MEMORY);
 }
 
-static PyObject *nearest_centres(PyObject *Py_UNUSED(module), PyObject *arguments) {
+static PyObject *quantise_vectors(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const Variant *variant;
-    size_t code_bytes, centre_count;
-    PyObject *codes, *centres, *nearest;
-    if (!PyArg_ParseTuple(arguments, "O&OO&OO&O", to_variant, &variant, &codes, to_size,
-                          &code_bytes, &centres, to_size, &centre_count, &nearest))
+    PyObject *capsule, *vectors, *partitions, *records, *rows;
+    if (!PyArg_ParseTuple(arguments, "O&OOOOO", to_variant, &variant, &capsule, &vectors,
+                          &partitions, &records, &rows))
         return NULL;
+    const Fit *fit = PyCapsule_GetPointer(capsule, FIT);
+    if (!fit) return NULL;
     Loans loans;
     start_loans(&loans);
-    uint16_t *out = BORROW_TO_FILL(&loans, nearest, uint16_t, 0);
-    size_t count = last_length(&loans);
-    const uint8_t *rows = BORROW(&loans, codes, uint8_t, count *code_bytes);
-    const uint8_t *blocks =
-        BORROW(&loans, centres, uint8_t, bytes_of_blocks(centre_count, code_bytes));
+    const float *given = BORROW(&loans, vectors, float, 0);
+    size_t count = last_length(&loans) / fit->dimensions;
+    uint16_t *homes = BORROW_TO_FILL(&loans, partitions, uint16_t, count);
+    uint8_t *signs =
+        BORROW_TO_FILL(&loans, records, uint8_t, count * sign_block_bytes(fit->bits) / BLOCK);
+    size_t words = row_stride(fit->dimensions) / sizeof(float);
+    int8_t *rounded = (int8_t *)BORROW_TO_FILL(&loans, rows, float, count *words);
     if (loans.failed) return finish(&loans, ANSWERED);
     PyThreadState *thread = PyEval_SaveThread();
-    bool done = find_nearest_centres(variant, rows, count, code_bytes, blocks, centre_count, out);
+    bool done = quantise(fit, variant, given, count, homes, signs, rounded);
     PyEval_RestoreThread(thread);
     return finish(&loans, done ? ANSWERED : OUT_OF_MEMORY);
 }
@@ -78,72 +81,71 @@ static PyObject *nearest_centres(PyObject *Py_UNUSED(module), PyObject *argument
 static void bind_plan(Loans *loans, PyObject *fields, Search *search) {
     const Contents *contents = search->contents;
     Plan *plan = &search->plan;
-    int aim = 0;
+    int route = 0, blended = 0;
     loans->failed =
         loans->failed ||
-        !PyArg_ParseTuple(fields, "iO&O&O&O&O&O&O&", &aim, to_size, &plan->candidates, to_size,
-                          &plan->probes, to_size, &plan->matches, to_size, &plan->radius, to_size,
-                          &plan->neighbours, to_size, &plan->rescored, to_size, &plan->results);
-    plan->aim = (Aim)aim;
-    bool possible = aim >= 0 && aim < AIMS && (aim == BY_VECTORS || contents->network) &&
-                    (aim != BY_RANKING || contents->bit_scales) &&
-                    (aim != BY_GIVEN_CODE || !plan->rescored) &&
-                    (!plan->neighbours || contents->category_weights);
-    require(loans, possible, "the model cannot follow this plan");
-    bool narrows = MAX(plan->results, plan->rescored) <= plan->candidates &&
-                   plan->candidates <= search->scope.total;
-    require(loans, narrows, "the plan asks for more items than it finds");
+        !PyArg_ParseTuple(fields, "iO&O&O&O&pfff", &route, to_size, &plan->results, to_size,
+                          &plan->candidates, to_size, &plan->neighbours, to_size, &plan->rescored,
+                          &blended, &plan->reach, &plan->margin, &plan->caution);
+    plan->route = (Route)route;
+    plan->blended = blended;
+    bool possible = route == EVERY_VECTOR || (route == CASCADE && contents->fit) ||
+                    (route == HAMMING && contents->network);
+    possible &=
+        (!blended || contents->bit_readings) && (!plan->neighbours || contents->category_weights) &&
+        (route == HAMMING || !plan->rescored) && (route == EVERY_VECTOR || search->scope.bitmap);
+    require(loans, possible, "the index cannot follow this plan");
+    bool narrows = route != HAMMING || MAX(plan->results, plan->rescored) <= plan->candidates;
+    require(loans, narrows && plan->results <= search->scope.total,
+            "the plan asks for more items than it finds");
 }
 
-static void bind_scope(Loans *loans, PyObject *fields, Search *search) {
+static void bind_scope(Loans *loans, PyObject *bitmap, PyObject *slots, Search *search) {
     const Contents *contents = search->contents;
     Scope *scope = &search->scope;
-    PyObject *bitmap, *sizes, *gathered, *slots, *blocks;
-    loans->failed =
-        !PyArg_ParseTuple(fields, "OOO&O", &bitmap, &sizes, to_size, &scope->total, &gathered);
-    if (loans->failed) return;
-    scope->bitmap = BORROW(loans, bitmap, uint64_t,
-                           blocks_for(contents->tail.first_slot + contents->tail.count));
-    scope->sizes = BORROW(loans, sizes, int64_t, contents->partition_count);
-    if (gathered == Py_None) return;
-    loans->failed = loans->failed || !PyArg_ParseTuple(gathered, "OO", &slots, &blocks);
-    if (loans->failed) return;
-    scope->gathered_slots = BORROW(loans, slots, int64_t, 0);
-    size_t count = scope->gathered_count = last_length(loans);
-    scope->gathered_blocks =
-        BORROW(loans, blocks, uint8_t, bytes_of_blocks(count, contents->code_bytes));
+    scope->bitmap = BORROW_IF_GIVEN(loans, bitmap, uint64_t, words_of(contents));
+    if (scope->bitmap) return;
+    scope->slots = BORROW(loans, slots, int64_t, scope->total);
+    for (size_t at = 0; !loans->failed && at < scope->total; at++) {
+        Item item = item_in(contents, (size_t)scope->slots[at]);
+        require(loans, item.at < item.segment->count, "a slot is out of range");
+    }
 }
 
-static void bind_queries(Loans *loans, PyObject *queries, PyObject *excluded, Search *search) {
-    if (loans->failed) return;
-    bool coded = search->plan.aim == BY_GIVEN_CODE;
-    search->queries = borrow(loans, queries, coded ? 1 : sizeof(float), 0, 0);
-    search->count =
-        last_length(loans) / (coded ? search->contents->code_bytes : search->contents->dimensions);
-    search->excluded = BORROW_IF_GIVEN(loans, excluded, int64_t, search->count);
-}
-
-static PyObject *search_contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
+static PyObject *prepare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Search search = {0};
-    PyObject *capsule, *scope, *plan, *queries, *excluded, *keys, *distances, *predicted,
-        *confidence;
-    if (!PyArg_ParseTuple(arguments, "O&OOOOOOOOO", to_variant, &search.variant, &capsule, &scope,
-                          &plan, &queries, &excluded, &keys, &distances, &predicted, &confidence) ||
-        !(search.contents = PyCapsule_GetPointer(capsule, CONTENTS)))
+    PyObject *contents, *bitmap, *slots, *plan;
+    if (!PyArg_ParseTuple(arguments, "O&OOOO&O", to_variant, &search.variant, &contents, &bitmap,
+                          &slots, to_size, &search.scope.total, &plan) ||
+        !(search.contents = PyCapsule_GetPointer(contents, CONTENTS)))
         return NULL;
+    Bound *bound = new_bound(arguments);
+    if (!bound) return NULL;
+    bind_scope(&bound->loans, bitmap, slots, &search);
+    bind_plan(&bound->loans, plan, &search);
+    return seal(bound, SEARCH, &search, sizeof search);
+}
+
+static PyObject *search_batch(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                              Py_ssize_t count) {
+    if (count != 5 && count != 7) return PyErr_Format(PyExc_TypeError, "5 or 7 arguments needed");
+    const Search *search = PyCapsule_GetPointer(arguments[0], SEARCH);
+    if (!search) return NULL;
     Loans loans;
     start_loans(&loans);
-    bind_scope(&loans, scope, &search);
-    bind_plan(&loans, plan, &search);
-    bind_queries(&loans, queries, excluded, &search);
-    size_t size = search.count * search.plan.results;
-    search.keys = BORROW_TO_FILL(&loans, keys, int64_t, size);
-    search.distances = BORROW_TO_FILL(&loans, distances, float, size);
-    search.predicted = BORROW_TO_FILL(&loans, predicted, int64_t, size);
-    search.confidence = BORROW_TO_FILL(&loans, confidence, float, size);
+    Batch batch = {.vectors = BORROW(&loans, arguments[1], float, 0)};
+    batch.count = last_length(&loans) / search->contents->dimensions;
+    size_t size = batch.count * search->plan.results;
+    batch.excluded = BORROW_IF_GIVEN(&loans, arguments[2], int64_t, batch.count);
+    batch.keys = BORROW_TO_FILL(&loans, arguments[3], int64_t, size);
+    batch.distances = BORROW_TO_FILL(&loans, arguments[4], float, size);
+    if (count == 7) {
+        batch.predicted = BORROW_TO_FILL(&loans, arguments[5], int64_t, size);
+        batch.confidence = BORROW_TO_FILL(&loans, arguments[6], float, size);
+    }
     if (loans.failed) return finish(&loans, ANSWERED);
     PyThreadState *thread = PyEval_SaveThread();
-    Outcome outcome = run_search(&search);
+    Outcome outcome = run_search(search, &batch);
     PyEval_RestoreThread(thread);
     return finish(&loans, outcome);
 }
@@ -152,9 +154,11 @@ static PyMethodDef FUNCTIONS[] = {
     {"variants", variants, METH_NOARGS, NULL},
     {"network", make_network, METH_VARARGS, NULL},
     {"read", read_network, METH_VARARGS, NULL},
-    {"nearest_centres", nearest_centres, METH_VARARGS, NULL},
+    {"fit", make_fit, METH_VARARGS, NULL},
+    {"quantise", quantise_vectors, METH_VARARGS, NULL},
     {"contents", make_contents, METH_VARARGS, NULL},
-    {"search", search_contents, METH_VARARGS, NULL},
+    {"prepare", prepare, METH_VARARGS, NULL},
+    {"search", (PyCFunction)(void (*)(void))search_batch, METH_FASTCALL, NULL},
     {NULL, NULL, 0, NULL},
 };
 

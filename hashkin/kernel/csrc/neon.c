@@ -1,4 +1,4 @@
-/* The variant for 64-bit Arm processors: a quarter of a block a register. */
+/* The variant for 64-bit Arm processors: one byte of a block's codes a register. */
 #if defined(__aarch64__)
 #include <arm_neon.h>
 
@@ -7,65 +7,50 @@
 #define ROW_PANELS 4
 #define TILE_PANELS 1
 #include "arithmetic.h"
-#include "sifting.h"
 
-enum { QUARTERS = 4, EIGHTHS = 8 };
-
-typedef struct {
-    uint16x8_t parts[EIGHTHS];
-} Sums;
-
-INLINE bool any_within(Sums sums, uint16_t limit) {
-    uint16x8_t least = sums.parts[0];
-#pragma GCC unroll 8
-    for (int part = 1; part < EIGHTHS; part++) least = vminq_u16(least, sums.parts[part]);
-    return vminvq_u16(least) <= limit;
+INLINE uint8x16_t entries_at(const Tables *tables, const uint8_t *block, size_t at) {
+    uint8x16_t own = vld1q_u8(block + at);
+    return vaddq_u8(vqtbl1q_u8(vld1q_u8(tables->low + at), vandq_u8(own, vdupq_n_u8(15))),
+                    vqtbl1q_u8(vld1q_u8(tables->high + at), vshrq_n_u8(own, 4)));
 }
 
-INLINE uint64_t lanes_within(Sums sums, uint16_t limit, uint16_t distances[BLOCK]) {
-    if (!any_within(sums, limit)) return 0;
-    const uint16x8_t places = {1, 2, 4, 8, 16, 32, 64, 128};
-    uint64_t lanes = 0;
-#pragma GCC unroll 8
-    for (int part = 0; part < EIGHTHS; part++) {
-        uint16x8_t close = vcleq_u16(sums.parts[part], vdupq_n_u16(limit));
-        lanes |= (uint64_t)vaddvq_u16(vandq_u16(close, places)) << 8 * part;
-        vst1q_u16(distances + 8 * part, sums.parts[part]);
+INLINE void look_up(const Tables *tables, const uint8_t *block, Integers sums[4]) {
+    uint16x8_t front = vdupq_n_u16(0), back = front;
+#pragma GCC unroll 2
+    for (size_t at = 0; at < BLOCK * tables->bytes; at += 2 * BLOCK) {
+        uint8x16_t own =
+            vaddq_u8(entries_at(tables, block, at), entries_at(tables, block, at + BLOCK));
+        front = vaddw_u8(front, vget_low_u8(own));
+        back = vaddw_high_u8(back, own);
     }
-    return lanes;
+    sums[0] = (Integers)vmovl_u16(vget_low_u16(front));
+    sums[1] = (Integers)vmovl_high_u16(front);
+    sums[2] = (Integers)vmovl_u16(vget_low_u16(back));
+    sums[3] = (Integers)vmovl_high_u16(back);
 }
 
-INLINE Sums weigh_slice(Sums sums, const Yardstick *yardstick, size_t first, const uint8_t *codes) {
-    for (size_t at = first; at < first + SLICE; at++) {
-        const uint8_t *place = codes + yardstick->offsets[at];
-        uint8x16_t low = vld1q_u8(yardstick->nibbles[at].low);
-        uint8x16_t high = vld1q_u8(yardstick->nibbles[at].high);
+INLINE unsigned lanes_of(Integers truths) {
+    return vaddvq_u32((uint32x4_t)(truths & (Integers){1, 2, 4, 8}));
+}
+
+INLINE FourIntegers dot_four(const int8_t *const rows[4], const int16_t *query, size_t count) {
+    int32x4_t front[4] = {0}, back[4] = {0};
+    for (size_t at = 0; at < count; at += 8) {
+        int16x8_t own = vld1q_s16(query + at);
 #pragma GCC unroll 4
-        for (int part = 0; part < QUARTERS; part++) {
-            uint8x16_t bytes = vld1q_u8(place + 16 * part);
-            uint8x16_t weights = vaddq_u8(vqtbl1q_u8(low, vandq_u8(bytes, vdupq_n_u8(15))),
-                                          vqtbl1q_u8(high, vshrq_n_u8(bytes, 4)));
-            sums.parts[2 * part] = vaddw_u8(sums.parts[2 * part], vget_low_u8(weights));
-            sums.parts[2 * part + 1] = vaddw_high_u8(sums.parts[2 * part + 1], weights);
+        for (int row = 0; row < 4; row++) {
+            int16x8_t wide = vmovl_s8(vld1_s8(rows[row] + at));
+            front[row] = vmlal_s16(front[row], vget_low_s16(wide), vget_low_s16(own));
+            back[row] = vmlal_high_s16(back[row], wide, own);
         }
     }
-    return sums;
+    return (FourIntegers)vpaddq_s32(vpaddq_s32(front[0] + back[0], front[1] + back[1]),
+                                    vpaddq_s32(front[2] + back[2], front[3] + back[3]));
 }
 
-INLINE uint64_t close_lanes(const Yardstick *yardstick, const uint8_t *codes, ptrdiff_t ahead,
-                            uint16_t limit, uint16_t distances[BLOCK]) {
-    Sums sums = {0};
-    for (size_t at = 0; at < yardstick->used; at += SLICE) {
-        prefetch_slice(yardstick, at, codes, ahead);
-        sums = weigh_slice(sums, yardstick, at, codes);
-    }
-    return lanes_within(sums, limit, distances);
-}
-
-DEFINE_NEXT_CLOSE(next_close_neon, TARGET, close_lanes)
-DEFINE_SIFT(sift_neon, TARGET, Sums, weigh_slice, any_within)
+#include "measuring.h"
 
 static bool supported(void) { return true; }
 
-const Variant NEON = {"neon", supported, next_close_neon, sift_neon, ARITHMETIC};
+const Variant NEON = {"neon", supported, LOOPS};
 #endif

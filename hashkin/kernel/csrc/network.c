@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "pool.h"
-
 enum { ROWS_AT_ONCE = 32 };
 static const float WIDEST_LOG_ODDS = 30; /* as in hashkin/model/chances.py */
 
@@ -44,9 +42,9 @@ static void finish_distances(const Variant *variant, const Step *step, const flo
 /* Of anchors that tie, the first ones vote. `scratch` and `row` trade contents. */
 static void vote(const Variant *variant, const Step *step, float *scratch, float *row) {
     uint32_t *scores = memcpy(scratch, row, step->columns * sizeof(float));
-    uint32_t limit = nth_score(variant, scores, step->columns, step->count);
-    size_t ties =
-        step->count - (limit ? variant->count_within(scores, step->columns, limit - 1) : 0);
+    uint32_t limit = variant->nth(scores, step->columns, step->count);
+    size_t ties = step->count;
+    for (size_t anchor = 0; anchor < step->columns; anchor++) ties -= scores[anchor] < limit;
     memset(row, 0, step->outputs * sizeof(float));
     for (size_t anchor = 0; anchor < step->columns; anchor++) {
         if (scores[anchor] > limit || (scores[anchor] == limit && !ties)) continue;

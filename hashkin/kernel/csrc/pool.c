@@ -22,18 +22,6 @@ void reset_pool(Pool *pool, size_t wanted) {
     pool->last_key = INT64_MAX;
 }
 
-uint32_t nth_score(const Variant *variant, const uint32_t *scores, size_t count, size_t n) {
-    uint32_t low = 0, high = 0;
-    for (size_t at = 0; at < count; at++) high |= scores[at];
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        bool enough = variant->count_within(scores, count, middle) >= n;
-        high = enough ? middle : high;
-        low = enough ? low : middle + 1;
-    }
-    return low;
-}
-
 static inline bool before(const Ranked *a, const Ranked *b) {
     return (a->score < b->score) | ((a->score == b->score) & (a->key < b->key));
 }
@@ -79,7 +67,8 @@ static void spread_by_digit(const Ranked *values, size_t count, int shift, Ranke
         out[places[values[at].score >> shift & (RADIX - 1)]++] = values[at];
 }
 
-Ranked *sort_ranked(Ranked *values, size_t count) {
+/* Sorts by score and key, with as much room again after the `count` values. Returns where. */
+static Ranked *sort_ranked(Ranked *values, size_t count) {
     Ranked *spare = values + count;
     if (count < WORTH_RADIX) {
         merge_sort(values, count, spare);
@@ -102,7 +91,7 @@ Ranked *sort_ranked(Ranked *values, size_t count) {
 }
 
 static void lower_limit(Pool *pool) {
-    uint32_t limit = nth_score(pool->variant, pool->scores, pool->count, pool->wanted);
+    uint32_t limit = pool->variant->nth(pool->scores, pool->count, pool->wanted);
     uint32_t *scores = pool->scores, *slots = pool->slots;
     size_t kept = 0, count = pool->count;
     for (size_t at = 0; at < count; at++) {

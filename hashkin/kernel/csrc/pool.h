@@ -1,7 +1,7 @@
 /* The best slots seen so far, by score and then by key.
 
    There is no heap. Whatever is within the limit is appended, and when the pool is full the limit
-   is lowered by bisection, whose counting has no branches and so runs in wide registers. */
+   is lowered. */
 #pragma once
 
 #include "arena.h"
@@ -39,21 +39,3 @@ void cut_pool(Pool *, size_t wanted);
 
 /* The pool's slots in order, with their keys. They lie in its scratch. */
 const Ranked *rank_pool(Pool *);
-
-/* The least score that `n` of these are within. `n` is from 1 to `count`. */
-uint32_t nth_score(const Variant *, const uint32_t *scores, size_t count, size_t n);
-
-/* Sorts by score and key, with as much room again after the `count` values. Returns where. */
-Ranked *sort_ranked(Ranked *values, size_t count);
-
-static inline uint32_t score_of(float distance) {
-    uint32_t score;
-    memcpy(&score, &distance, sizeof score);
-    return score;
-}
-
-static inline float distance_of(uint32_t score) {
-    float distance;
-    memcpy(&distance, &score, sizeof distance);
-    return distance;
-}

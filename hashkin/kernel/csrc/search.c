@@ -1,36 +1,13 @@
-/* A search's stages in order: aim each query, scan, score the candidates anew, report. */
+/* A search's stages in order: read each query, find its candidates, score them, report. */
 #include "search.h"
 
 #include <math.h>
 
-#include "yardstick.h"
-
-/* Room for turning vectors into yardsticks. */
-typedef struct {
-    Reader reader;
-    uint8_t *levels;
-} Aimer;
-
-static Seeker new_seeker(Arena *arena, const Search *search, size_t query, Ranked *scratch) {
-    const Contents *contents = search->contents;
-    Seeker seeker = {
-        .excluded = search->excluded ? search->excluded[query] : -1,
-        .code = TAKE(arena, uint8_t, contents->code_bytes),
-        .yardstick = new_yardstick(arena, contents->code_bytes),
-        .step = 1,
-        .pulls =
-            search->plan.aim == BY_RANKING ? TAKE(arena, float, contents->categories + 1) : NULL,
-        .pool = new_pool(arena, contents, search->variant, search->plan.candidates, scratch),
-    };
-    if (search->plan.aim == BY_GIVEN_CODE) return seeker;
-    seeker.vector = (const float *)search->queries + query * contents->dimensions;
-    float *unit = contents->cosine ? TAKE(arena, float, contents->dimensions) : NULL;
-    if (unit) {
-        search->variant->normalise(seeker.vector, contents->dimensions, unit);
-        seeker.vector = unit;
-    }
-    return seeker;
-}
+enum {
+    QUERIES_AT_ONCE = 16, /* which share a model's weights, or rows, while they are in the cache */
+    SLOTS_AT_ONCE = 512,
+    BYTES_IN_CACHE = 192 << 10,
+};
 
 /* Ranking.pulls. The chances are the probabilities and then the novelty. */
 static void find_pulls(const Contents *contents, const float *chances, float *pulls) {
@@ -44,108 +21,147 @@ static void find_pulls(const Contents *contents, const float *chances, float *pu
     for (size_t at = 0; at <= contents->categories; at++) pulls[at] *= scale;
 }
 
-/* Ranking.bit_weights. A weight that opposes the query's own bit is dropped. */
-static void find_bit_weights(const Contents *contents, const float *projections, const float *pulls,
-                             float *restrict weights) {
-    size_t bits = contents->bits;
-    for (size_t bit = 0; bit < bits; bit++)
-        weights[bit] = projections[bit] * contents->bit_scales[bit];
-    for (size_t category = 0; category <= contents->categories; category++) {
-        const float *readings = contents->bit_readings + category * bits;
-        for (size_t bit = 0; bit < bits; bit++) weights[bit] += pulls[category] * readings[bit];
-    }
-    for (size_t bit = 0; bit < bits; bit++)
-        weights[bit] = (weights[bit] >= 0) == (projections[bit] >= 0) ? weights[bit] : 0;
-}
-
-static void aim(const Search *search, Seeker *seeker, Aimer *aimer, size_t query) {
+static void consult_model(Arena *arena, Query *queries, const float *vectors, size_t count) {
+    const Search *search = queries->search;
     const Contents *contents = search->contents;
-    if (search->plan.aim == BY_GIVEN_CODE) {
-        const uint8_t *code = (const uint8_t *)search->queries + query * contents->code_bytes;
-        memcpy(seeker->code, code, contents->code_bytes);
-        weigh_alike(&seeker->yardstick, code, contents->code_bytes);
-        return;
-    }
-    size_t row = query * contents->network->stride, bits = contents->bits;
-    const float *projections = aimer->reader.projections + row;
-    float *weights = aimer->reader.spare;
-    pack_signs(projections, bits, seeker->code);
-    if (search->plan.aim == BY_CODE) {
-        weigh_alike(&seeker->yardstick, seeker->code, contents->code_bytes);
-        return;
-    }
-    if (search->plan.aim == BY_RANKING) {
-        find_pulls(contents, aimer->reader.chances + row, seeker->pulls);
-        find_bit_weights(contents, projections, seeker->pulls, weights);
-    } else {
-        for (size_t bit = 0; bit < bits; bit++)
-            weights[bit] = projections[bit] * contents->likeness[bit];
-    }
-    seeker->step = weigh_by(&seeker->yardstick, seeker->code, weights, bits, aimer->levels);
-}
-
-static void find_candidates(Arena *arena, const Search *search, Seeker *seekers) {
-    const Contents *contents = search->contents;
-    Prober prober = new_prober(arena, contents);
-    Aimer aimer = {.levels = TAKE(arena, uint8_t, 8 * contents->code_bytes)};
-    bool encodes = search->plan.aim != BY_GIVEN_CODE;
-    if (encodes)
-        aimer.reader = new_reader(arena, contents->network, search->variant, search->count);
+    Reader reader = new_reader(arena, contents->network, search->variant, count);
+    float *pulls = TAKE(arena, float, count *(contents->categories + 1));
     if (arena->failed) return;
-    if (encodes)
-        read_vectors(&aimer.reader, search->queries, search->count, search->plan.aim == BY_RANKING);
-    for (size_t query = 0; query < search->count; query++)
-        aim(search, &seekers[query], &aimer, query);
-    scan_codes(search, seekers, search->count, &prober);
-}
-
-static void refine(const Search *search, Seeker *seeker, Rescorer *rescorer) {
-    const Plan *plan = &search->plan;
-    cut_pool(&seeker->pool, plan->candidates);
-    if (plan->neighbours) reweigh(search, seeker, rescorer);
-    if (plan->rescored) {
-        cut_pool(&seeker->pool, plan->rescored);
-        rescore(search, seeker, rescorer);
-    }
-    cut_pool(&seeker->pool, plan->results);
-}
-
-static void report(const Search *search, Seeker *seeker, size_t query) {
-    const Plan *plan = &search->plan;
-    size_t kept = search->contents->kept;
-    bool in_steps = plan->aim != BY_VECTORS && !plan->neighbours && !plan->rescored;
-    const Ranked *ranked = rank_pool(&seeker->pool);
-    for (size_t at = query * plan->results; at < (query + 1) * plan->results; at++, ranked++) {
-        Item item = item_in(search->contents, ranked->slot);
-        search->keys[at] = ranked->key;
-        search->distances[at] =
-            in_steps ? (float)ranked->score * seeker->step : distance_of(ranked->score);
-        search->predicted[at] = kept ? item.segment->categories[item.at * kept] : -1;
-        search->confidence[at] = kept ? from_half(item.segment->probabilities[item.at * kept]) : 0;
+    read_vectors(&reader, vectors, count, search->plan.blended);
+    for (size_t at = 0; at < count; at++) {
+        size_t row = at * contents->network->stride;
+        queries[at].projections = reader.projections + row;
+        queries[at].pulls = pulls + at * (contents->categories + 1);
+        if (search->plan.blended) find_pulls(contents, reader.chances + row, queries[at].pulls);
     }
 }
 
-static Outcome run_within(Arena *arena, const Search *search) {
-    Seeker *seekers = TAKE(arena, Seeker, search->count);
-    for (size_t query = 0; query < search->count && !arena->failed; query++)
-        seekers[query] = new_seeker(arena, search, query, query ? seekers->pool.scratch : NULL);
-    if (arena->failed) return OUT_OF_MEMORY;
-    Rescorer rescorer = new_rescorer(arena, search, seekers->pool.scratch);
-    if (search->plan.aim != BY_VECTORS) find_candidates(arena, search, seekers);
-    if (arena->failed) return OUT_OF_MEMORY;
-    if (search->plan.aim == BY_VECTORS) scan_vectors(search, seekers, search->count, &rescorer);
-    for (size_t query = 0; query < search->count; query++) {
-        refine(search, &seekers[query], &rescorer);
-        if (seekers[query].pool.count < search->plan.results) return INCONSISTENT;
-        report(search, &seekers[query], query);
+static void start_query(Query *query) {
+    const Search *search = query->search;
+    const Contents *contents = search->contents;
+    const Plan *plan = &search->plan;
+    bool rounds = contents->fit && plan->route != HAMMING;
+    size_t wanted = plan->route == HAMMING ? plan->candidates : plan->results;
+    query->pool = new_pool(query->arena, contents, search->variant, wanted, NULL);
+    if (rounds) query->point = new_point(query->arena, contents->fit);
+    float *unit = contents->cosine ? TAKE(query->arena, float, contents->dimensions) : NULL;
+    if (query->arena->failed) return;
+    if (unit) {
+        search->variant->normalise(query->vector, contents->dimensions, unit);
+        query->vector = unit;
+    }
+    if (rounds) centre_point(contents->fit, search->variant, query->vector, &query->point);
+}
+
+static void measure_all(Query *queries, size_t count, const uint32_t *slots, size_t slot_count) {
+    for (Query *query = queries; query < queries + count; query++) {
+        if (!query->search->contents->fit) {
+            rescore(query, slots, slot_count);
+            continue;
+        }
+        size_t before = query->refined.count, wanted = query->search->plan.results;
+        refine(query, slots, slot_count);
+        /* Only as the list doubles, since many items may stay in doubt. */
+        if ((before / wanted ^ query->refined.count / wanted) > before / wanted)
+            tighten(query->search->variant, &query->refined, wanted, &query->limit);
+    }
+}
+
+static void scan_vectors(Query *queries, size_t count) {
+    const Contents *contents = queries->search->contents;
+    const Scope *scope = &queries->search->scope;
+    size_t row_bytes = contents->dimensions * (contents->fit ? 1 : sizeof(float));
+    size_t most = count > 1 ? MIN(SLOTS_AT_ONCE, BYTES_IN_CACHE / row_bytes) : SLOTS_AT_ONCE;
+    uint32_t slots[SLOTS_AT_ONCE + SLOTS_A_WORD];
+    size_t waiting = 0, end = scope->bitmap ? words_of(contents) : scope->total;
+    for (size_t at = 0; at < end; at++) {
+        if (!scope->bitmap) slots[waiting++] = (uint32_t)scope->slots[at];
+        for (uint64_t word = scope->bitmap ? scope->bitmap[at] : 0; word; word &= word - 1)
+            slots[waiting++] = (uint32_t)(at * SLOTS_A_WORD + (size_t)__builtin_ctzll(word));
+        if (waiting < most && at + 1 < end) continue;
+        measure_all(queries, count, slots, waiting);
+        waiting = 0;
+    }
+}
+
+/* Scores the pool's best by their true distances instead. */
+static void rescore_pool(Query *query) {
+    Pool *pool = &query->pool;
+    cut_pool(pool, query->search->plan.rescored);
+    size_t count = pool->count;
+    uint32_t *slots = TAKE(query->arena, uint32_t, count);
+    if (!slots) return;
+    memcpy(slots, pool->slots, count * sizeof *slots);
+    reset_pool(pool, query->search->plan.results);
+    rescore(query, slots, count);
+}
+
+static Outcome report(Query *query, const Batch *batch, size_t number) {
+    const Contents *contents = query->search->contents;
+    size_t results = query->search->plan.results, kept = contents->kept;
+    tighten(query->search->variant, &query->refined, results, &query->limit);
+    rescore(query, query->refined.slots, query->refined.count);
+    cut_pool(&query->pool, results);
+    if (query->pool.count < results) return INCONSISTENT;
+    const Ranked *ranked = rank_pool(&query->pool);
+    for (size_t at = number * results; at < (number + 1) * results; at++, ranked++) {
+        batch->keys[at] = ranked->key;
+        batch->distances[at] = distance_of(ranked->score);
+        if (!batch->predicted) continue;
+        Item item = item_in(contents, ranked->slot);
+        batch->predicted[at] = kept ? item.segment->categories[item.at * kept] : -1;
+        batch->confidence[at] = kept ? from_half(item.segment->probabilities[item.at * kept]) : 0;
     }
     return ANSWERED;
 }
 
-Outcome run_search(const Search *search) {
-    if (!search->count || !search->plan.results) return ANSWERED;
+/* Queries that are numbered from `first`, in an arena of their own. */
+static Outcome answer(Query *queries, size_t count, const Batch *batch, size_t first) {
+    const Plan *plan = &queries->search->plan;
     Arena arena = {0};
-    Outcome outcome = run_within(&arena, search);
+    for (size_t at = 0; at < count; at++) {
+        queries[at].arena = &arena;
+        start_query(&queries[at]);
+    }
+    if (!arena.failed) {
+        if (plan->route == EVERY_VECTOR) scan_vectors(queries, count);
+        if (plan->route == CASCADE) scan_partitions(queries);
+        if (plan->route == HAMMING) scan_codes(queries);
+        if (plan->rescored) rescore_pool(queries);
+    }
+    Outcome outcome = arena.failed ? OUT_OF_MEMORY : ANSWERED;
+    for (size_t at = 0; at < count && outcome == ANSWERED; at++)
+        outcome = report(&queries[at], batch, first + at);
     arena_free(&arena);
+    return outcome;
+}
+
+static Outcome answer_some(const Search *search, const Batch *batch, size_t first, size_t count) {
+    size_t dimensions = search->contents->dimensions;
+    const float *vectors = batch->vectors + first * dimensions;
+    Query queries[QUERIES_AT_ONCE];
+    for (size_t at = 0; at < count; at++)
+        queries[at] = (Query){
+            .search = search,
+            .vector = vectors + at * dimensions,
+            .excluded = batch->excluded ? batch->excluded[first + at] : -1,
+            .limit = INFINITY,
+        };
+    Arena arena = {0};
+    if (search->plan.blended || search->plan.route == HAMMING)
+        consult_model(&arena, queries, vectors, count);
+    Outcome outcome = arena.failed ? OUT_OF_MEMORY : ANSWERED;
+    size_t together = search->plan.route == EVERY_VECTOR ? count : 1;
+    for (size_t at = 0; at < count && outcome == ANSWERED; at += together)
+        outcome = answer(queries + at, together, batch, first + at);
+    arena_free(&arena);
+    return outcome;
+}
+
+Outcome run_search(const Search *search, const Batch *batch) {
+    Outcome outcome = ANSWERED;
+    for (size_t first = 0; search->plan.results && first < batch->count && outcome == ANSWERED;
+         first += QUERIES_AT_ONCE)
+        outcome = answer_some(search, batch, first, MIN(batch->count - first, QUERIES_AT_ONCE));
     return outcome;
 }

@@ -5,77 +5,86 @@
 #include "pool.h"
 
 /* Both as in hashkin/index/plan.py. */
-typedef enum { BY_VECTORS, BY_GIVEN_CODE, BY_CODE, BY_LIKENESS, BY_RANKING, AIMS } Aim;
+typedef enum { EVERY_VECTOR, CASCADE, HAMMING, ROUTES } Route;
 typedef struct {
-    Aim aim;
-    size_t candidates, probes, matches, radius, neighbours, rescored, results;
+    Route route;
+    size_t results, candidates, neighbours, rescored;
+    bool blended;
+    float reach, margin, caution;
 } Plan;
 
+/* What stays the same from one call to the next. */
 typedef struct {
     const Contents *contents;
     const Variant *variant;
     Scope scope;
     Plan plan;
-    size_t count;
-    const void *queries;     /* (count, dimensions) floats, or codes */
-    const int64_t *excluded; /* optional, one slot a query */
-    /* The answer, each (count, results). */
-    int64_t *keys, *predicted;
-    float *distances, *confidence;
 } Search;
+
+typedef struct {
+    size_t count;
+    const float *vectors;
+    const int64_t *excluded; /* optional, one slot a query */
+    /* The answer, each (count, results). The last two are optional. */
+    int64_t *keys;
+    float *distances;
+    int64_t *predicted;
+    float *confidence;
+} Batch;
 
 /* One query on its way. */
 typedef struct {
+    const Search *search;
+    Arena *arena;
     const float *vector; /* of unit length under the cosine metric */
     int64_t excluded;
-    uint8_t *code;
-    Yardstick yardstick;
-    float step; /* what a unit of the yardstick is worth */
+    /* What the model makes of it. */
+    const float *projections;
     float *pulls;
+    /* What the fit makes of it. */
+    Point point;
+    Shortlist refined; /* items that may be among the results, by their 8-bit vectors */
+    float limit;       /* no result's squared score is beyond this */
     Pool pool;
-} Seeker;
-
-/* Room for choosing a query's partitions. */
-typedef struct {
-    Yardstick plain;
-    uint16_t *distances;
-    uint32_t *least;
-    Ranked *nearest;
-    uint8_t *probed;
-} Prober;
-
-/* Room for scoring candidates anew. */
-typedef struct {
-    const float **rows;
-    float *units;
-    size_t rows_at_once;
-    double *counts, *weights, *tables;
-    Pool neighbours;
-} Rescorer;
+} Query;
 
 typedef enum { ANSWERED, OUT_OF_MEMORY, INCONSISTENT } Outcome;
 
-Outcome run_search(const Search *);
+Outcome run_search(const Search *, const Batch *);
 
-/* scan.c: fills each seeker's pool by its yardstick. */
-Prober new_prober(Arena *, const Contents *);
-void scan_codes(const Search *, Seeker *, size_t count, Prober *);
-bool find_nearest_centres(const Variant *, const uint8_t *codes, size_t count, size_t code_bytes,
-                          const uint8_t *centres, size_t centre_count, uint16_t *nearest);
+/* cascade.c: leaves the nearest items in `refined`. */
+void scan_partitions(Query *);
+
+/* hamming.c: leaves the nearest codes in the pool, scored as the plan says. */
+void scan_codes(Query *);
+
+/* refining.c */
+/* False if memory runs out. */
+bool reserve(Arena *, Shortlist *, size_t more);
+/* Drops what has its lower bound beyond the limit. */
+void drop_beyond(Shortlist *, float limit);
+/* Adds to `refined` those of these slots that their 8-bit vectors do not rule out. */
+void refine(Query *, const uint32_t *slots, size_t count);
+/* Lowers the limit to the upper bound that `wanted` items are within, and drops what is beyond. */
+void tighten(const Variant *, Shortlist *, size_t wanted, float *limit);
 
 /* rescoring.c */
-Rescorer new_rescorer(Arena *, const Search *, Ranked *scratch);
-void reweigh(const Search *, Seeker *, Rescorer *);
-void rescore(const Search *, Seeker *, Rescorer *);
-void scan_vectors(const Search *, Seeker *, size_t count, Rescorer *);
+/* Offers these slots to the pool by their true distance, blended if the plan says so. */
+void rescore(Query *, const uint32_t *slots, size_t count);
+/* exp(-agreement) for each slot, with room for a whole number of panels. */
+void blending_factors(const Query *, const uint32_t *slots, size_t count, float *factors);
+
+static inline float nth_bound(const Variant *variant, const float *bounds, size_t count, size_t n) {
+    return distance_of(variant->nth((const uint32_t *)bounds, count, n));
+}
 
 /* For a slot within the pool's limit. The pool must be thinned once a block's worth has come. */
-static inline void offer(Seeker *seeker, uint32_t score, size_t slot) {
-    Pool *pool = &seeker->pool;
+static inline void offer(Query *query, uint32_t score, size_t slot) {
+    Pool *pool = &query->pool;
     if (pool->last_key != INT64_MAX && score == pool->limit &&
         key_in(pool->contents, slot) > pool->last_key)
         return;
     pool->scores[pool->count] = score;
     pool->slots[pool->count] = (uint32_t)slot;
-    pool->count += (int64_t)slot != seeker->excluded;
+    pool->count += (int64_t)slot != query->excluded;
 }

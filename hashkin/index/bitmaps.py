@@ -1,0 +1,53 @@
+"""Sets of slots, as bits."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hashkin.arrays import Flags, Integers
+
+WORD = 64
+
+Bitmap: TypeAlias = NDArray[np.uint64]
+"""A set of slots: slot s is bit s % 64 of word s // 64."""
+
+
+def words_for(count: int) -> int:
+    return -(-count // WORD)
+
+
+def first_slots(count: int) -> Bitmap:
+    bitmap = np.full(words_for(count), np.iinfo(np.uint64).max, np.uint64)
+    bitmap[count // WORD :] = (1 << count % WORD) - 1
+    return bitmap
+
+
+def resized(bitmap: Bitmap, words: int) -> Bitmap:
+    """A copy, cut or padded with empty words."""
+    copy = np.zeros(words, np.uint64)
+    copy[: len(bitmap)] = bitmap[:words]
+    return copy
+
+
+def add_slots(bitmap: Bitmap, slots: Integers) -> None:
+    np.bitwise_or.at(bitmap, slots // WORD, _bit_of(slots))
+
+
+def drop_slots(bitmap: Bitmap, slots: Integers) -> None:
+    np.bitwise_and.at(bitmap, slots // WORD, ~_bit_of(slots))
+
+
+def has_slots(bitmap: Bitmap, slots: Integers) -> Flags:
+    present: Flags = bitmap[slots // WORD] & _bit_of(slots) != 0
+    return present
+
+
+def slots_in(bitmap: Bitmap) -> Integers:
+    words = np.flatnonzero(bitmap)
+    places = np.flatnonzero(np.unpackbits(bitmap[words].view(np.uint8), bitorder="little"))
+    return words[places // WORD] * WORD + places % WORD
+
+
+def _bit_of(slots: Integers) -> Bitmap:
+    return np.uint64(1) << (slots % WORD).astype(np.uint64)

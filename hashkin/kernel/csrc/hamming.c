@@ -1,0 +1,132 @@
+/* A model's own codes: the nearest by Hamming distance, then re-ranked by category weights. */
+#include <math.h>
+
+#include "search.h"
+
+/* Weights on this grid sum exactly in a double, in any order, so equal scores come out equal. */
+static const double GRID = 0x1p-32;
+
+static void pack_signs(const float *projections, size_t bits, uint8_t *code) {
+    for (size_t bit = 0; bit < bits; bit++)
+        code[bit / 8] |= (uint8_t)((projections[bit] >= 0) << (7 - bit % 8));
+}
+
+static void count_differences(const uint8_t *code, Tables *tables) {
+    static const uint8_t ones[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    for (size_t at = 0; at < tables->bytes; at++)
+        for (size_t nibble = 0; nibble < 16; nibble++) {
+            tables->low[16 * at + nibble] = ones[(code[at] & 15) ^ nibble];
+            tables->high[16 * at + nibble] = ones[(code[at] >> 4) ^ nibble];
+        }
+}
+
+static void scan_segment(Query *query, const Tables *tables, const Segment *segment) {
+    const Search *search = query->search;
+    Pool *pool = &query->pool;
+    Run run = run_of(search->contents, &search->scope, segment, 0, segment->count);
+    uint32_t distances[BLOCK];
+    for (unsigned lanes;
+         (lanes = search->variant->next_close(tables, &run, pool->limit, distances));
+         run.first += BLOCK) {
+        for (; lanes; lanes &= lanes - 1) {
+            size_t lane = (size_t)__builtin_ctz(lanes);
+            offer(query, distances[lane], run.first_slot + run.first + lane);
+        }
+        if (pool->count >= pool->full) thin_pool(pool);
+    }
+}
+
+/* An item counts under its given labels, or else under its top prediction. Returns the total. */
+static double count_categories(const Contents *contents, const Pool *pool, double *counts) {
+    double total = 0;
+    for (size_t member = 0; member < pool->count; member++) {
+        Item item = item_in(contents, pool->slots[member]);
+        const uint32_t *starts = item.segment->label_starts + item.at;
+        const uint16_t *own = item.segment->label_categories + starts[0];
+        size_t count = starts[1] - starts[0];
+        if (!count && contents->kept) {
+            own = item.segment->categories + item.at * contents->kept;
+            count = 1;
+        }
+        for (size_t at = 0; at < count; at++)
+            if (own[at] < contents->categories) counts[own[at]]++, total++;
+    }
+    return total;
+}
+
+/* BDCHR's Eq. 18: the mean of the category weights over the nearest candidates. */
+static void choose_weights(const Query *query, double *weights) {
+    const Search *search = query->search;
+    const Contents *contents = search->contents;
+    const Pool *candidates = &query->pool;
+    Pool nearest =
+        new_pool(query->arena, contents, search->variant, candidates->count, candidates->scratch);
+    double *counts = arena_zeros(query->arena, contents->categories * sizeof *counts);
+    if (query->arena->failed) return;
+    nearest.count = candidates->count;
+    memcpy(nearest.scores, candidates->scores, candidates->count * sizeof(uint32_t));
+    memcpy(nearest.slots, candidates->slots, candidates->count * sizeof(uint32_t));
+    cut_pool(&nearest, search->plan.neighbours);
+    double total = count_categories(contents, &nearest, counts);
+    for (size_t category = 0; category < contents->categories; category++) {
+        const float *own = contents->category_weights + category * contents->bits;
+        double count = counts[category];
+        for (size_t bit = 0; count && bit < contents->bits; bit++) weights[bit] += count * own[bit];
+    }
+    for (size_t bit = 0; bit < contents->bits; bit++)
+        weights[bit] = total ? rint(weights[bit] / total / GRID) * GRID : 1;
+}
+
+/* For each nibble of a code, what each pattern of differing bits weighs. */
+static void fill_tables(const double *weights, size_t nibbles, double *tables) {
+    for (size_t nibble = 0; nibble < nibbles; nibble++) {
+        double *table = tables + 16 * nibble;
+        table[0] = 0;
+        for (unsigned bits = 1; bits < 16; bits++)
+            table[bits] = table[bits & (bits - 1)] + weights[4 * nibble + 3 - __builtin_ctz(bits)];
+    }
+}
+
+/* Eq. 19. */
+static void reweigh(Query *query, const uint8_t *code) {
+    const Contents *contents = query->search->contents;
+    size_t width = contents->code_bytes;
+    Pool *pool = &query->pool;
+    double *weights = arena_zeros(query->arena, 8 * width * sizeof *weights);
+    double *tables = TAKE(query->arena, double, 32 * width);
+    if (query->arena->failed) return;
+    choose_weights(query, weights);
+    fill_tables(weights, 2 * width, tables);
+    for (size_t member = 0; member < pool->count; member++) {
+        Item item = item_in(contents, pool->slots[member]);
+        const uint8_t *own =
+            item.segment->codes + item.at / BLOCK * BLOCK * width + item.at % BLOCK;
+        double high = 0, low = 0;
+        for (size_t at = 0; at < width; at++) {
+            unsigned differing = own[BLOCK * at] ^ code[at];
+            high += tables[32 * at + (differing >> 4)];
+            low += tables[32 * at + 16 + (differing & 15)];
+        }
+        pool->scores[member] = score_of((float)(high + low));
+    }
+}
+
+void scan_codes(Query *query) {
+    const Contents *contents = query->search->contents;
+    size_t width = contents->code_bytes;
+    Pool *pool = &query->pool;
+    uint8_t *code = arena_zeros(query->arena, width);
+    Tables tables = {TAKE(query->arena, uint8_t, 16 * width),
+                     TAKE(query->arena, uint8_t, 16 * width), width, 1, 0};
+    if (query->arena->failed) return;
+    pack_signs(query->projections, contents->bits, code);
+    count_differences(code, &tables);
+    scan_segment(query, &tables, &contents->base);
+    scan_segment(query, &tables, &contents->tail);
+    cut_pool(pool, pool->wanted);
+    if (query->search->plan.neighbours)
+        reweigh(query, code);
+    else
+        for (size_t at = 0; at < pool->count; at++)
+            pool->scores[at] = score_of((float)pool->scores[at]);
+}

@@ -1,0 +1,156 @@
+/* A variant's loops over blocks of codes, written once for vectors of any width.
+
+   The including file defines `look_up`, which sums the tables' entries for a block's codes, and
+   `lanes_of`, which turns a comparison into bits. */
+#pragma once
+
+#include "arithmetic.h"
+
+enum {
+    PARTS = BLOCK / LANES,
+    LINES_AHEAD = 48, /* between the block being measured and the one being fetched */
+};
+
+typedef uint8_t Table __attribute__((vector_size(16)));
+
+/* A nibble's first bit is its highest, as in numpy.packbits. */
+TARGET INLINE void fill_table(uint8_t *table, const float *weights, const int32_t *levels) {
+    const Table nibbles = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    Table sums = {0};
+#pragma GCC unroll 4
+    for (int bit = 0; bit < 4; bit++) {
+        Table unset = (Table)((nibbles & (uint8_t)(8 >> bit)) == 0);
+        sums += (unset ^ (uint8_t) - (weights[bit] < 0)) & (uint8_t)levels[bit];
+    }
+    memcpy(table, &sums, sizeof sums);
+}
+
+TARGET static void tabulate(const float *weights, size_t bytes, Tables *tables) {
+    uint32_t heaviest = 0; /* of the nibbles */
+    for (const float *four = weights; four < weights + 8 * bytes; four += 4) {
+        float sum = (fabsf(four[0]) + fabsf(four[1])) + (fabsf(four[2]) + fabsf(four[3]));
+        heaviest = MAX(heaviest, score_of(sum));
+    }
+    /* Rounding four weights adds at most 2. */
+    float units = (float)(MIN(MAX_ENTRY, MAX_DISTANCE / (2 * bytes)) - 2);
+    bool usable = heaviest > score_of(1e-30f) && heaviest <= score_of(FLT_MAX);
+    float per_weight = usable ? units / distance_of(heaviest) : 0;
+    int32_t total = 0;
+    for (size_t first = 0; first < bytes; first += SLICE) {
+        const float *own = weights + 8 * first;
+        int32_t levels[8 * SLICE] = {0};
+        if (usable)
+            for (int bit = 0; bit < 8 * SLICE; bit++)
+                total += levels[bit] = (int32_t)(fabsf(own[bit]) * per_weight + 0.5f);
+        for (size_t at = 0; at < SLICE; at++) {
+            fill_table(tables->high + 16 * (first + at), own + 8 * at, levels + 8 * at);
+            fill_table(tables->low + 16 * (first + at), own + 8 * at + 4, levels + 8 * at + 4);
+        }
+    }
+    tables->bytes = bytes;
+    tables->step = usable ? distance_of(heaviest) / units : 0;
+    tables->total = (float)total;
+}
+
+INLINE unsigned lanes_in(const Run *run, size_t block) {
+    size_t start = block * BLOCK;
+    unsigned lanes = run->in_scope ? run->in_scope[block] : 0xffff;
+    lanes &= run->first > start ? ~0u << (run->first - start) : ~0u;
+    return run->end < start + BLOCK ? lanes & ~(~0u << (run->end - start)) : lanes;
+}
+
+/* An address past the end does no harm. */
+INLINE void prefetch_bytes(const void *start, size_t offset, size_t bytes) {
+    for (size_t line = 0; line < bytes; line += 64)
+        __builtin_prefetch((const void *)((uintptr_t)start + offset + line));
+}
+
+/* The estimate is offset + |q - c|² + slope (2 sum - total) step. Each bound has its own `shift`.
+ */
+TARGET INLINE Floats bound_of(const uint32_t *factors, Floats sums, float shift, float to_centre) {
+    Naturals both;
+    memcpy(&both, factors, sizeof both);
+    return ((Floats)(both << 16) + to_centre) + (Floats)(both & UPPER_HALF) * (sums + shift);
+}
+
+TARGET INLINE Floats at_least_zero(Floats values) {
+    return (Floats)((Integers)values & (values > 0));
+}
+
+TARGET static void estimate(const Estimator *estimator, const Run *given, Shortlist *list) {
+    const Run run = *given;
+    const Tables signs = *estimator->signs;
+    const Tables *categories = estimator->categories;
+    const float step = 2 * signs.step, limit = estimator->limit;
+    const float all = signs.total * signs.step;
+    const float below = -all - estimator->below, above = estimator->above - all;
+    const float to_centre = estimator->to_centre;
+    const size_t stride = sign_block_bytes(8 * signs.bytes), end = (run.end + BLOCK - 1) / BLOCK;
+    const size_t ahead = LINES_AHEAD * 64 / stride, jump = run.next / BLOCK - end;
+    size_t count = list->count;
+    for (size_t block = run.first / BLOCK; block < end; block++) {
+        size_t later = block + ahead + (jump & -(size_t)(block + ahead >= end));
+        prefetch_bytes(run.signs, later * stride, stride);
+        if (categories)
+            prefetch_bytes(run.codes, later * BLOCK * run.code_bytes, BLOCK * categories->bytes);
+        if (run.in_scope && !run.in_scope[block]) continue;
+        const uint8_t *own = run.signs + block * stride;
+        const uint32_t *factors = (const uint32_t *)(own + BLOCK * signs.bytes);
+        Integers sums[PARTS], any = {0};
+        Floats scaled[PARTS], lower[PARTS], upper[PARTS];
+        look_up(&signs, own, sums);
+#pragma GCC unroll 4
+        for (int part = 0; part < PARTS; part++) {
+            scaled[part] = __builtin_convertvector(sums[part], Floats) * step;
+            lower[part] = bound_of(factors + part * LANES, scaled[part], below, to_centre);
+            any |= ~(lower[part] > limit);
+        }
+        if (!lanes_of(any)) continue;
+        if (categories) look_up(categories, run.codes + block * BLOCK * run.code_bytes, sums);
+        unsigned close = 0;
+#pragma GCC unroll 4
+        for (int part = 0; part < PARTS; part++) {
+            lower[part] = at_least_zero(lower[part]);
+            upper[part] =
+                at_least_zero(bound_of(factors + part * LANES, scaled[part], above, to_centre));
+            if (categories) {
+                Floats log = __builtin_convertvector(sums[part], Floats) * categories->step;
+                lower[part] *= (log * 0.5f + 1) * log + 1; /* the start of exp's series */
+            }
+            close |= lanes_of(lower[part] <= limit) << part * LANES;
+        }
+        float lows[BLOCK], highs[BLOCK];
+        memcpy(lows, lower, sizeof lows);
+        memcpy(highs, upper, sizeof highs);
+        for (unsigned lanes = close & lanes_in(&run, block); lanes; lanes &= lanes - 1, count++) {
+            size_t lane = (size_t)__builtin_ctz(lanes);
+            list->lower[count] = lows[lane];
+            list->upper[count] = highs[lane];
+            list->slots[count] = (uint32_t)(run.first_slot + block * BLOCK + lane);
+        }
+    }
+    list->count = count;
+}
+
+TARGET static unsigned next_close(const Tables *given, Run *cursor, uint32_t limit,
+                                  uint32_t distances[BLOCK]) {
+    const Tables tables = *given;
+    const Run run = *cursor;
+    const size_t stride = BLOCK * run.code_bytes;
+    const int32_t bound = (int32_t)MIN(limit, MAX_DISTANCE);
+    for (size_t block = run.first / BLOCK; block * BLOCK < run.end; block++) {
+        unsigned lanes, close = 0;
+        if (run.in_scope && !run.in_scope[block]) continue;
+        prefetch_bytes(run.codes, block * stride + 64 * LINES_AHEAD, stride);
+        Integers sums[PARTS];
+        look_up(&tables, run.codes + block * stride, sums);
+#pragma GCC unroll 4
+        for (int part = 0; part < PARTS; part++)
+            close |= lanes_of(sums[part] <= bound) << part * LANES;
+        if (!(close && (lanes = close & lanes_in(&run, block)))) continue;
+        memcpy(distances, sums, sizeof sums);
+        cursor->first = block * BLOCK;
+        return lanes;
+    }
+    return 0;
+}
