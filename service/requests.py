@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from hashkin.arrays import Floats, Metric, Mode
 from hashkin.engine.checks import LEAST_RECALL, MOST_RECALL
 from hashkin.errors import InvalidInputError
+from hashkin.index.plan import MOST_CANDIDATES
 from hashkin.items import checked_id, checked_labels, checked_metadata
 from hashkin.recipes import SETTINGS
 
@@ -119,7 +120,7 @@ class SearchOptions(Body):
     k: Annotated[int, Field(ge=1, le=10_000)] = 10
     mode: Mode = "semantic"
     filter: Filter | None = None
-    candidates: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    candidates: Annotated[int, Field(ge=1, le=MOST_CANDIDATES)] | None = None
     offset: Annotated[int, Field(ge=0, le=_LARGEST_INTEGER)] = 0
     recall: Recall | None = None
     model: Version | None = None

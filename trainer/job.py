@@ -1,6 +1,7 @@
 """The two kinds of job: train a model, and switch to a stored one."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +51,7 @@ def _reactivate(engine: Engine, job: Job, collection: Collection, progress: Prog
         model = models.load(connection, collection.id, version)
     encoded_through = switch.encode_since(0, version, model, within(progress, 0, 0.7))
     progress("writing the index", 0.7)
-    engine.filing(collection).prepare(version)
+    engine.filing(collection).with_stored_fit(version=version)
     encoded_through = switch.encode_since(encoded_through, version, model, within(progress, 0.9, 1))
     switch.activate(version, model, encoded_through, "It was asked for by its version.")
 
@@ -79,8 +80,9 @@ def _train(
 
 
 def _read_moment(engine: Engine, collection: Collection, progress: Progress) -> _Moment:
+    with suppress(DamagedFileError):  # the files are rebuilt, and the fit is left for later
+        indexing.refit(engine, collection, progress)
     try:
-        indexing.refit_if_due(engine, collection, progress)
         return _read_filed(engine, collection, with_model=True)
     except DamagedFileError:
         return _read_filed(engine, collection, with_model=False)  # training replaces that model
@@ -153,6 +155,5 @@ def _index_everything(
     filing = engine.filing(moment.collection)
     filing.keep(index, version, counter)
     reached = switch.encode_since(counter, version, model, within(progress, 0.98, 1))
-    if reached > counter:
-        filing.prepare(version, engine.settings.compact_after)
+    filing.with_stored_fit(version=version)
     return reached

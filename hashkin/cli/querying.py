@@ -120,18 +120,18 @@ def duplicates(
     database: Database = None,
 ) -> None:
     """List pairs of near-duplicates, nearest first."""
+    from hashkin.engine import indexing
     from hashkin.engine.duplicates import duplicate_pairs
 
     if not math.isfinite(max_distance):
         raise InvalidInputError("--max-distance must be a finite number")
-    with (
-        open_engine(data, database) as engine,
-        engine.snapshot(collection) as snapshot,
-        progress_bar() as progress,
-    ):
-        exact = exact or snapshot.collection.item_count <= _COMPARED_EXACTLY
-        found = duplicate_pairs(snapshot, max_distance, exact=exact, progress=progress)
-        pairs = sorted(found, key=lambda pair: pair.distance)
+    with open_engine(data, database) as engine, progress_bar() as progress:
+        stored = engine.require(collection)
+        if not (exact := exact or stored.item_count <= _COMPARED_EXACTLY):
+            indexing.complete(engine, stored, progress)
+        with engine.snapshot(collection) as snapshot:
+            found = duplicate_pairs(snapshot, max_distance, exact=exact, progress=progress)
+            pairs = sorted(found, key=lambda pair: pair.distance)
     if as_json:
         print(json_text([pair._asdict() for pair in pairs]))
     elif pairs:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from hashkin.index.fit import Fit, load_fit
 from hashkin.index.index_file import OutdatedFileError
 from hashkin.index.vectors import Vectors
 from hashkin.model import Model
+from hashkin.progress import Progress, silent
 from hashkin.store import collections, fits, models
 from hashkin.store.collections import Collection
 from hashkin.store.database import Database
@@ -109,15 +111,9 @@ class Filing:
             yield Snapshot(connection, self._write(connection, collection, version))
 
     def refresh(self, backlog: int = 0, *, wait: bool = True) -> None:
-        """See to it that the active model has a sound file with the stored fit, at most
-        `backlog` changes behind."""
+        """See to it that the active model has a sound file, at most `backlog` changes behind."""
         with self._writing(wait=wait) as (connection, collection):
             self._write(connection, collection, collection.active_model, backlog)
-
-    def prepare(self, version: int, backlog: int = 0) -> None:
-        """The same for a model that is about to become active."""
-        with self._writing() as (connection, collection):
-            self._write(connection, collection, version, backlog)
 
     def keep(self, index: Index, version: int, counter: int) -> None:
         """Write an index that is already in memory."""
@@ -125,20 +121,44 @@ class Filing:
         with self.lock():
             self.folder.write(Stamp(self._collection.epoch, version, counter, fit), index)
 
-    def adopt(
-        self, index: Index, version: int | None, counter: int, store_fit: Callable[[], None]
-    ) -> None:
-        """Store a new fit and write its index, with the changes since `counter`.
+    def with_stored_fit(self, progress: Progress = silent, version: int | None = None) -> View:
+        """Bring a model's file, by default the active one's, up to date and to the stored fit.
 
-        The lock covers both, or other processes would set about making the same file.
+        Quantising takes long, so it has a lock of its own, and compaction goes on meanwhile.
+        """
+        self.folder.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.folder.path / "fit.lock"):
+            while True:
+                with self._writing() as (connection, collection):
+                    view = self._write(connection, collection, version or collection.active_model)
+                    if view.fit == collection.fit:
+                        return view
+                    fit = _stored_fit(connection, collection)
+                self.verify(view.index)  # or damaged rows would get good checksums
+                index = view.index.with_fit(fit, progress, self.folder.path)
+                self.adopt(replace(view, index=index, fit=collection.fit))
+
+    def adopt(self, refitted: View, store_fit: Callable[[], None] | None = None) -> None:
+        """File an index under another fit, with the changes made since.
+
+        The lock covers storing the fit too, or other processes would set about the same file.
         """
         with self.lock():
-            store_fit()
+            if store_fit:
+                store_fit()
             with self._database.read() as connection:
                 collection = collections.again(connection, self._collection)
-                is_stored = index.fit is not None and index.fit.version == collection.fit
-                if is_stored and collection.leads_on_from(counter):
-                    self._written(connection, collection, version, index, counter)
+                if collection.leads_on_from(refitted.filed_counter):
+                    self._written(connection, replace(refitted, collection=collection))
+
+    def verify(self, index: Index) -> None:
+        """Check every vector of a filed index. If one is damaged, the files go, and it raises."""
+        try:
+            self.folder.verify(index)
+        except DamagedFileError as error:
+            log_rebuilding(error)
+            self.discard()
+            raise
 
     def discard(self) -> None:
         with self.lock():
@@ -155,30 +175,20 @@ class Filing:
     ) -> View:
         model = None if version is None else models.load(connection, collection.id, version)
         if opened := self.open(connection, collection, version, model):
-            index, counter = opened.index, opened.filed_counter
-            if opened.fit == collection.fit and collection.counter - counter <= backlog:
+            if collection.counter - opened.filed_counter <= backlog:
                 return opened
             try:
-                if opened.fit != collection.fit:
-                    self.folder.verify(index)  # or damaged rows would get good checksums
-                    fit = _stored_fit(connection, collection)
-                    index = index.with_fit(fit, scratch=self.folder.path)
-                return self._written(connection, collection, version, index, counter)
+                return self._written(connection, opened)
             except DamagedFileError as error:
                 log_rebuilding(error)
         nothing = empty_index(connection, collection, model)
-        return self._written(connection, collection, version, nothing, 0)
+        return self._written(connection, View(nothing, version, collection, 0, collection.fit))
 
-    def _written(
-        self,
-        connection: Connection,
-        collection: Collection,
-        version: int | None,
-        start: Index,
-        counter: int,
-    ) -> View:
-        changes = changes_since(connection, collection, counter, version, start.model)
-        stamp = Stamp(collection.epoch, version, collection.counter, collection.fit)
-        index = self.folder.write(stamp, start, changes)
+    def _written(self, connection: Connection, start: View) -> View:
+        """File the view's index, with the changes from its counter up to its collection's."""
+        collection, version, index = start.collection, start.version, start.index
+        changes = changes_since(connection, collection, start.filed_counter, version, index.model)
+        stamp = Stamp(collection.epoch, version, collection.counter, start.fit)
+        index = self.folder.write(stamp, index, changes)
         check_count(index, collection)
-        return View(index, version, collection, collection.counter, collection.fit)
+        return View(index, version, collection, collection.counter, start.fit)

@@ -71,7 +71,7 @@ def import_items(
 def index_imported(engine: Engine, collection: Collection, progress: Progress) -> None:
     try:
         indexing.complete(engine, collection, progress)
-    except (HashkinError, OSError) as error:
+    except Exception as error:
         logger.warning("the items are kept, but the index is left for later: %s", error)
 
 

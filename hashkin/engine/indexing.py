@@ -2,15 +2,18 @@
 
 import logging
 import secrets
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Self
 
 from sqlalchemy import Connection
 
 from hashkin.engine.core import Engine
 from hashkin.engine.view import View
-from hashkin.errors import DamagedFileError, HashkinError
+from hashkin.errors import HashkinError
 from hashkin.index import fitting
 from hashkin.index.fit import dump_fit
 from hashkin.progress import Progress, silent, within
@@ -23,7 +26,7 @@ _POLL_SECONDS = 0.2
 
 
 class AbandonedError(Exception):
-    """The lease went to another process, or this one is stopping."""
+    """The lease is another process's, or this one is stopping."""
 
 
 def is_due(view: View) -> bool:
@@ -41,45 +44,36 @@ def is_pending(view: View) -> bool:
 def complete(engine: Engine, collection: Collection, progress: Progress = silent) -> None:
     """Bring the index file up to date, with a new fit if one is due, whoever makes it."""
     progress("indexing", 0)
-    while not refit_if_due(engine, collection, progress):
+    while not refit(engine, collection, progress):
         progress("waiting for the index", 0)
         while _is_leased(engine, collection):
             time.sleep(_POLL_SECONDS)
 
 
-def refit_if_due(engine: Engine, collection: Collection, progress: Progress) -> bool:
-    """As `refit`, but it takes no lease where there is nothing to do."""
-    return not is_due(_filed(engine, collection)) or refit(engine, collection, progress)
-
-
 def refit(engine: Engine, collection: Collection, progress: Progress = silent) -> bool:
-    """Make and store a fit, if one is still due. False if another process holds the lease."""
-    lease = _Lease(engine, collection)
-    if _is_leased(engine, collection) or not lease.take():
+    """Give the index file the stored fit, or make and store a new one if that is due.
+
+    False if one is due and another process holds the lease.
+    """
+    if _is_leased(engine, collection):
         return False
-
-    def renewing(stage: str, done: float) -> None:
-        lease.keep()
-        progress(stage, done)
-
+    filing = engine.filing(collection)
+    if not is_due(view := filing.with_stored_fit(progress)):
+        return True
     try:
-        if is_due(view := _filed(engine, collection)):
-            _fit_and_store(engine, view, lease, renewing)
+        with _Lease(engine, collection) as lease:
+            if lease.collection.fit != view.fit:
+                return False  # another has just made one
+            _fit_and_store(engine, view, lease, progress)
     except AbandonedError:
         return False
-    finally:
-        lease.end()
     return True
 
 
 def _fit_and_store(engine: Engine, view: View, lease: "_Lease", progress: Progress) -> None:
     collection, started = view.collection, time.monotonic()
     filing = engine.filing(collection)
-    try:
-        filing.folder.verify(view.index)  # what is learnt from it goes into the database
-    except DamagedFileError:
-        filing.discard()
-        raise
+    filing.verify(view.index)  # what is learnt from it goes into the database
     version = (collection.fit or 0) + 1
     index = fitting.fitted(view.index, version, within(progress, 0, 0.9), filing.folder.path)
     assert index.fit is not None
@@ -91,16 +85,11 @@ def _fit_and_store(engine: Engine, view: View, lease: "_Lease", progress: Progre
             collections.save(connection, locked)
 
     progress("writing the index", 0.9)
-    filing.adopt(index, view.version, collection.counter, store)
+    filing.adopt(replace(view, index=index, fit=version), store)
     seconds = time.monotonic() - started
     logger.info(
         "fit %d of %r took %.1f s for %d items", version, collection.name, seconds, len(index)
     )
-
-
-def _filed(engine: Engine, collection: Collection) -> View:
-    with engine.filing(collection).filed(with_model=True) as snapshot:
-        return snapshot.view
 
 
 def _is_leased(engine: Engine, collection: Collection) -> bool:
@@ -109,21 +98,30 @@ def _is_leased(engine: Engine, collection: Collection) -> bool:
 
 
 class _Lease:
+    """Renewed by a thread of its own, since one step of a fit can outlast it."""
+
     def __init__(self, engine: Engine, collection: Collection) -> None:
+        self.collection = collection
+        """The row as it stood when the lease was taken."""
         self._database = engine.database
-        self._collection = collection
         self._seconds = engine.settings.lease_seconds
         self._holder = secrets.token_hex(16)
-        self._renewed_at = time.monotonic()
+        self._ended = threading.Event()
+        self._renewer = threading.Thread(target=self._keep, name="fit-lease", daemon=True)
 
-    def take(self) -> bool:
-        with self._locked() as (connection, collection):
-            return fits.take_lease(connection, collection.id, self._holder, self._seconds)
+    def __enter__(self) -> Self:
+        with self._locked() as (connection, self.collection):
+            if not fits.take_lease(connection, self.collection.id, self._holder, self._seconds):
+                raise AbandonedError
+        self._renewer.start()
+        return self
 
-    def keep(self) -> None:
-        if time.monotonic() - self._renewed_at > self._seconds / 4:
-            with self.held():
-                self._renewed_at = time.monotonic()
+    def __exit__(self, *exception: object) -> None:
+        self._ended.set()
+        self._renewer.join()
+        # If this fails, the lease runs out.
+        with suppress(HashkinError, OSError), self._locked() as (connection, collection):
+            fits.end_lease(connection, collection.id, self._holder)
 
     @contextmanager
     def held(self) -> Iterator[tuple[Connection, Collection]]:
@@ -133,12 +131,12 @@ class _Lease:
                 raise AbandonedError
             yield connection, collection
 
-    def end(self) -> None:
-        # Otherwise it runs out.
-        with suppress(HashkinError, OSError), self._locked() as (connection, collection):
-            fits.end_lease(connection, collection.id, self._holder)
+    def _keep(self) -> None:
+        while not self._ended.wait(self._seconds / 4):
+            with suppress(AbandonedError, HashkinError, OSError), self.held():
+                pass
 
     @contextmanager
     def _locked(self) -> Iterator[tuple[Connection, Collection]]:
         with self._database.write() as connection:
-            yield connection, collections.again(connection, self._collection, lock=True)
+            yield connection, collections.again(connection, self.collection, lock=True)

@@ -114,7 +114,7 @@ class Replica:
         version = collection.active_model
         filed = self._filing.stamp(version)
         backlog = self._backlog_allowed(collection, filed.counter if filed else None)
-        if not filed or filed.fit != collection.fit or collection.counter - filed.counter > backlog:
+        if not filed or collection.counter - filed.counter > backlog:
             self._refresh_file(backlog, wait=False)
             filed = self._filing.stamp(version)
         if filed and not self._rests_on(filed) and not self._adopt_file():
@@ -185,11 +185,9 @@ class Replica:
         if (view := self.view) is None or self._verified:
             return
         try:
-            self._filing.folder.verify(view.index)
+            self._filing.verify(view.index)
             self._verified = True
-        except DamagedFileError as error:
-            log_rebuilding(error)
-            self._filing.discard()
+        except DamagedFileError:
             with self._advancing:
                 self._held = None
 

@@ -9,7 +9,7 @@ from filelock import Timeout
 
 from hashkin.engine import clearing, indexing, leases
 from hashkin.engine.core import Engine
-from hashkin.errors import HashkinError, NotFoundError, UnavailableError
+from hashkin.errors import DamagedFileError, HashkinError, NotFoundError, UnavailableError
 from hashkin.index.fitting import MIN_ITEMS
 from hashkin.store.collections import Collection
 
@@ -32,8 +32,8 @@ class Upkeep:
         self._cleared: dict[tuple[str, str | None, int | None], float] = {}
         self._fitting: threading.Thread | None = None
         self._no_fit_until: dict[str, float] = {}
-        self._well_fitted: dict[str, tuple[int, int | None]] = {}
-        """By epoch, the counter and fit at which no new fit was due."""
+        self._well_fitted: dict[str, tuple[int, int | None, int | None]] = {}
+        """By epoch, the counter, fit and model at which nothing was pending."""
         self._failures: set[str] = set()
         self._earlier_failures: set[str] = set()
 
@@ -97,9 +97,9 @@ class Upkeep:
 
     def _start_fit_if_due(self, collection: Collection) -> None:
         """A fit takes long, so it has a thread of its own. A process makes one at a time."""
-        state = collection.counter, collection.fit
+        state = collection.counter, collection.fit, collection.active_model
         if (
-            collection.item_count < MIN_ITEMS
+            (collection.fit is None and collection.item_count < MIN_ITEMS)
             or self._well_fitted.get(collection.epoch) == state
             or time.monotonic() < self._no_fit_until.get(collection.epoch, 0)
             or (self._fitting and self._fitting.is_alive())
@@ -107,11 +107,11 @@ class Upkeep:
             return
         with self._engine.snapshot(collection.name or "") as snapshot:
             view = snapshot.view
-        if indexing.is_due(view):
+        if indexing.is_pending(view):
             self._fitting = threading.Thread(None, self._fit, "fit", [view.collection], daemon=True)
             self._fitting.start()
-        elif view.fit == view.collection.fit:
-            self._well_fitted[collection.epoch] = view.collection.counter, view.fit
+        else:
+            self._well_fitted[collection.epoch] = view.collection.counter, view.fit, view.version
 
     def _fit(self, collection: Collection) -> None:
         def unless_stopping(_stage: str, _done: float) -> None:
@@ -120,8 +120,8 @@ class Upkeep:
 
         try:
             indexing.refit(self._engine, collection, unless_stopping)
-        except NotFoundError:
-            pass  # deleted meanwhile
+        except (NotFoundError, DamagedFileError, indexing.AbandonedError):
+            pass  # deleted meanwhile, being rebuilt, or stopping
         except Exception as error:
             self._no_fit_until[collection.epoch] = time.monotonic() + _RETRY_FIT_SECONDS
             self._report(error)

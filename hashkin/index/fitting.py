@@ -12,6 +12,7 @@ from hashkin.index.calibration import UNCALIBRATED, calibrate
 from hashkin.index.drift import baseline_of, has_drifted
 from hashkin.index.fit import Baseline, Fit
 from hashkin.index.index import Index
+from hashkin.index.plan import FEW_MATCHES
 from hashkin.index.quantiser import MAX_ORDERED
 from hashkin.index.sampling import Sampler
 from hashkin.progress import Progress, silent, within
@@ -30,7 +31,7 @@ _MOST_NUMBERS = 100_000_000
 
 def is_due(index: Index, changes: int) -> bool:
     """Whether it needs a new fit, this many writes and deletions after its last."""
-    if len(index) < MIN_ITEMS or index.fit is None:
+    if index.fit is None or len(index) <= FEW_MATCHES:
         return len(index) >= MIN_ITEMS
     items = index.fit.items
     if changes >= items or _SHRINKAGE * len(index) < items:

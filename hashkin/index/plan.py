@@ -13,6 +13,7 @@ from hashkin.model import Model
 
 DEFAULT_RECALL = 0.975
 CALIBRATED_K = 10
+MOST_CANDIDATES = 1_000_000
 # Up to this many matches, reading all their 8-bit vectors costs less than finding the nearest.
 FEW_MATCHES = 1024
 
@@ -84,15 +85,17 @@ def plan_search(model: Model | None, fit: Fit | None, search: Search, census: Ce
         return _by_codes(model, mode, search, census)._replace(results=results)
     plan = Plan(Route.EVERY_VECTOR, results, blended=mode == "semantic")
     promised_exact = mode == "exact" or (model is None and search.recall is None)
-    if promised_exact or fit is None or census.matching <= max(FEW_MATCHES, 4 * wanted):
+    # With a number of candidates nothing may depend on the page, or pages would not join.
+    depth = max(search.candidates or 0, wanted)
+    if promised_exact or fit is None or census.matching <= max(FEW_MATCHES, 4 * depth):
         return plan
     share, missed = census.matching / fit.items, 1 - (search.recall or DEFAULT_RECALL)
     reach, margin = fit.calibration.settings(1 - missed * (_FILTERED_MISSES if share < 0.5 else 1))
     caution, sought = usual_caution(len(fit.mean)), wanted
     if search.candidates is not None:
-        # Nothing here may depend on the page, or pages would not join.
-        plan = plan._replace(candidates=max(search.candidates, wanted))
-        caution, sought = 1, CALIBRATED_K
+        usual = _blended_candidates(model) if model and plan.blended else fit.calibration.candidates
+        plan = plan._replace(candidates=depth)
+        caution, sought = 1, CALIBRATED_K * depth // usual
     elif model and plan.blended:
         plan = plan._replace(
             candidates=max(_blended_candidates(model), _BLENDED_PER_RESULT * wanted)
@@ -131,7 +134,7 @@ def serving_mode(model: Model | None, mode: Mode) -> Mode:
 def default_candidates(model: Model, fit: Fit | None, items: int) -> dict[str, int]:
     """By mode, how many candidates give a query for a few results its usual quality."""
     counts = {"hash": _model_candidates(model, "hash")}
-    counts["similar"] = fit.calibration.candidates if fit else max(items, 1)
+    counts["similar"] = fit.calibration.candidates if fit else min(max(items, 1), MOST_CANDIDATES)
     if model.ranking:
         counts["semantic"] = _blended_candidates(model) if fit else counts["similar"]
     elif serving_mode(model, "semantic") == "similar":

@@ -12,6 +12,7 @@ from hashkin.trainer.worker import Worker
 from tests.samples import clusters
 
 NAME = "default"
+LOCKS = ("lock", "fit.lock")
 MODES = ("semantic", "hash", "similar", "exact")
 QUERIES = clusters(4, seed=77)[0]
 
@@ -93,4 +94,4 @@ def is_queued_to_write(engine):
 
 
 def files(engine, pattern="*"):
-    return sorted(path for path in engine.index_root.glob(f"*/{pattern}") if path.name != "lock")
+    return sorted(path for path in engine.index_root.glob(f"*/{pattern}") if path.name not in LOCKS)

@@ -12,6 +12,7 @@ from hashkin.index import Search, fit
 from hashkin.index.fitting import MIN_ITEMS
 from hashkin.items import ItemBatch
 from hashkin.store import backup, fits
+from hashkin.trainer import job
 from tests.engine.support import NAME, count_rows, files, search, train
 from tests.index.support import embeddings
 from tests.waiting import wait_until
@@ -115,9 +116,10 @@ def test_it_is_fitted_anew_only_when_it_needs_to_be(engine, change, refits):
     assert settled(engine)["fit"] == 1 + refits
 
 
-def test_it_is_fitted_anew_once_most_items_are_gone(open_engine):
+@pytest.mark.parametrize("left", [COUNT, MIN_ITEMS - 500])
+def test_it_is_fitted_anew_once_most_items_are_gone(open_engine, left):
     import_items(engine := open_engine(), NAME, [batch(0, 4 * COUNT)])
-    writing.delete_items(engine, NAME, [str(row) for row in range(COUNT, 4 * COUNT)])
+    writing.delete_items(engine, NAME, [str(row) for row in range(left, 4 * COUNT)])
     assert settled(engine)["fit"] == 2
 
 
@@ -165,16 +167,75 @@ def test_queries_writes_and_training_go_on_during_a_fit(engine, open_engine):
 
 
 def test_a_process_that_lost_its_lease_stores_nothing(open_engine, database_url):
-    slow = open_engine(database_url=database_url, lease_seconds=0.2)
-    other = open_engine(database_url=database_url)
+    slow, other = (open_engine(database_url=database_url, lease_seconds=900) for _ in range(2))
     write(slow, 0, COUNT)
 
     def overtaken(stage, _):
         if stage == "writing the index":
-            wait_until(lambda: indexing.refit(other, other.require(NAME)), "the lease runs out")
+            with other.database.write() as connection:
+                connection.exec_driver_sql("UPDATE fit_leases SET lease_ends = 0")
+            assert indexing.refit(other, other.require(NAME))
 
     assert not indexing.refit(slow, slow.require(NAME), overtaken)
     assert slow.require(NAME).fit == 1
+
+
+def test_the_lease_is_renewed_during_a_step_that_reports_nothing(open_engine):
+    write(engine := open_engine(lease_seconds=0.2), 0, COUNT)
+
+    def lease_end():
+        with engine.database.read() as connection:
+            return connection.exec_driver_sql("SELECT lease_ends FROM fit_leases").scalar_one()
+
+    def stalled(stage, _):
+        if stage == "writing the index":
+            first = lease_end()
+            wait_until(lambda: lease_end() > first + 0.2, "the lease is renewed")
+
+    assert indexing.refit(engine, engine.require(NAME), stalled)
+
+
+def test_a_replica_compacts_and_answers_while_it_takes_up_anothers_fit(open_engine, tmp_path):
+    url = f"sqlite:///{tmp_path / 'shared.db'}"
+    first, second = (open_engine(name, database_url=url, compact_after=10) for name in "ab")
+    write(first, 0, COUNT)
+    rough(second)
+    indexing.complete(first, first.require(NAME))
+    answered = []
+
+    def meanwhile(*_):
+        write(first, COUNT, COUNT + 500)
+        answered.append(rough(second)[1])
+
+    assert indexing.refit(second, second.require(NAME), meanwhile)
+    assert answered == [None]
+    assert settled(second)["fit"] == 1
+    assert rough(second) == rough(first)
+
+
+def test_a_model_trained_beside_a_first_fit_is_served_with_it(open_engine, monkeypatch):
+    engine, other = open_engine(), open_engine()
+    write(engine, 0, COUNT)
+    refit, assess = indexing.refit, job.assess
+
+    def assess_once_fitted(*arguments):
+        assert refit(other, other.require(NAME))
+        return assess(*arguments)
+
+    monkeypatch.setattr(indexing, "refit", lambda *_: False)
+    monkeypatch.setattr(job, "assess", assess_once_fitted)
+    train(engine)
+    assert rough(engine)[1] == 1
+
+
+def test_an_import_outlives_a_failed_fit(open_engine, monkeypatch):
+    def failing(*_):
+        raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(indexing.fitting, "fitted", failing)
+        assert import_items(engine := open_engine(), NAME, [batch(0, COUNT)]).added == COUNT
+    assert settled(engine)["fit"] == 1
 
 
 def test_a_failed_fit_leaves_what_is_served_and_frees_the_lease(engine):

@@ -95,9 +95,10 @@ def test_without_a_model_or_a_recall_a_search_is_exact(hasty):
 
 
 @pytest.mark.parametrize("mode", ["semantic", "similar"])
-def test_pages_with_the_same_candidates_are_one_search_cut_up(hasty, mode):
-    whole = hasty.search(QUERIES, Search(60, mode, 70))
-    pages = [hasty.search(QUERIES, Search(10, mode, 70, offset)) for offset in range(0, 60, 10)]
+@pytest.mark.parametrize(("k", "candidates"), [(10, 70), (300, 2000)])
+def test_pages_with_the_same_candidates_are_one_search_cut_up(hasty, mode, k, candidates):
+    whole = hasty.search(QUERIES, Search(6 * k, mode, candidates))
+    pages = [hasty.search(QUERIES, Search(k, mode, candidates, page * k)) for page in range(6)]
     for hits, *own in zip(whole, *pages, strict=True):
         assert np.concatenate([page.keys for page in own]).tolist() == hits.keys.tolist()
 

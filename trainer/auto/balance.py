@@ -18,7 +18,7 @@ _LOG_RANK_GAIN = 14.0
 _HALFWAY_LABELS = 12
 # It never outweighs being this many times as near.
 _MAX_STRENGTH = float(np.log(1.6))
-# Bits tell distance only roughly, and rescoring cannot bring back a category that the candidates
+# Codes tell distance only roughly, and rescoring cannot bring back a category that the candidates
 # lack. So the first stage leans on category this many times more, up to a limit of its own.
 _FIRST_STAGE_LEAN = 4.0
 _MAX_FIRST_STAGE_STRENGTH = float(np.log(5))

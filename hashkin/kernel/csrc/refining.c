@@ -1,7 +1,9 @@
 /* Narrowing candidates down by their 8-bit vectors. */
+#include <math.h>
+
 #include "search.h"
 
-enum { ROWS_AT_ONCE = 256, LEAST_ROOM = 512 };
+enum { ROWS_AT_ONCE = 1024, LEAST_ROOM = 512 };
 
 bool reserve(Arena *arena, Shortlist *list, size_t more) {
     size_t needed = list->count + more + BLOCK;
@@ -32,16 +34,20 @@ void drop_beyond(Shortlist *given, float limit) {
     given->count = kept;
 }
 
+static inline const int8_t *row_of(const Segment *segment, size_t at, size_t stride) {
+    size_t row = MIN(segment->byte_rows[at], segment->byte_vector_count - 1);
+    return segment->byte_vectors + row * stride;
+}
+
 static void refine_some(Query *query, const uint32_t *slots, size_t count) {
     const Contents *contents = query->search->contents;
     const size_t stride = row_stride(contents->dimensions);
     const int8_t *rows[ROWS_AT_ONCE];
     float lower[ROWS_AT_ONCE], upper[ROWS_AT_ONCE], factors[ROWS_AT_ONCE];
-    for (size_t at = 0; at < count; at++) {
-        Item item = item_in(contents, slots[at]);
-        size_t row = MIN(item.segment->byte_rows[item.at], item.segment->byte_vector_count - 1);
-        rows[at] = item.segment->byte_vectors + row * stride;
-    }
+    const Segment base = contents->base, *tail = &contents->tail;
+    for (size_t at = 0; at < count; at++)
+        rows[at] = slots[at] < base.count ? row_of(&base, slots[at], stride)
+                                          : row_of(tail, slots[at] - tail->first_slot, stride);
     query->search->variant->bound(&query->point.whole, rows, count, query->search->plan.caution,
                                   lower, upper);
     if (query->search->plan.blended) {
@@ -53,6 +59,8 @@ static void refine_some(Query *query, const uint32_t *slots, size_t count) {
             upper[at] *= factor;
         }
     }
+    if (query->search->variant->least((const uint32_t *)lower, count) > score_of(query->limit))
+        return;
     Shortlist list = query->refined;
     const float limit = query->limit;
     const int64_t excluded = query->excluded;
@@ -73,6 +81,6 @@ void refine(Query *query, const uint32_t *slots, size_t count) {
 
 void tighten(const Variant *variant, Shortlist *list, size_t wanted, float *limit) {
     if (list->count < wanted) return;
-    *limit = nth_bound(variant, list->upper, list->count, wanted);
+    *limit = fminf(*limit, nth_bound(variant, list->upper, list->count, wanted));
     drop_beyond(list, *limit);
 }

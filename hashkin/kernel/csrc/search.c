@@ -5,7 +5,8 @@
 
 enum {
     QUERIES_AT_ONCE = 16, /* which share a model's weights, or rows, while they are in the cache */
-    SLOTS_AT_ONCE = 512,
+    SLOTS_AT_ONCE = 960,
+    SPARE_DOUBTS = 256,
     BYTES_IN_CACHE = 192 << 10,
 };
 
@@ -59,11 +60,15 @@ static void measure_all(Query *queries, size_t count, const uint32_t *slots, siz
             rescore(query, slots, slot_count);
             continue;
         }
-        size_t before = query->refined.count, wanted = query->search->plan.results;
+        Shortlist *refined = &query->refined;
+        size_t wanted = query->search->plan.results;
         refine(query, slots, slot_count);
-        /* Only as the list doubles, since many items may stay in doubt. */
-        if ((before / wanted ^ query->refined.count / wanted) > before / wanted)
-            tighten(query->search->variant, &query->refined, wanted, &query->limit);
+        if (refined->count < 2 * wanted + SPARE_DOUBTS) continue;
+        tighten(query->search->variant, refined, wanted, &query->limit);
+        if (refined->count < wanted + wanted / 2 + SPARE_DOUBTS / 2) continue;
+        /* So many are in doubt that the list could grow with the collection. */
+        rescore(query, refined->slots, refined->count);
+        refined->count = 0;
     }
 }
 
@@ -76,7 +81,14 @@ static void scan_vectors(Query *queries, size_t count) {
     size_t waiting = 0, end = scope->bitmap ? words_of(contents) : scope->total;
     for (size_t at = 0; at < end; at++) {
         if (!scope->bitmap) slots[waiting++] = (uint32_t)scope->slots[at];
-        for (uint64_t word = scope->bitmap ? scope->bitmap[at] : 0; word; word &= word - 1)
+        uint64_t word = scope->bitmap ? scope->bitmap[at] : 0;
+        if (word == UINT64_MAX) {
+            for (uint32_t bit = 0; bit < SLOTS_A_WORD; bit++)
+                slots[waiting + bit] = (uint32_t)at * SLOTS_A_WORD + bit;
+            waiting += SLOTS_A_WORD;
+            word = 0;
+        }
+        for (; word; word &= word - 1)
             slots[waiting++] = (uint32_t)(at * SLOTS_A_WORD + (size_t)__builtin_ctzll(word));
         if (waiting < most && at + 1 < end) continue;
         measure_all(queries, count, slots, waiting);
