@@ -8,6 +8,7 @@
 
 enum {
     PARTS = BLOCK / LANES,
+    BLOCKS_AT_ONCE = 16,
     LINES_AHEAD = 48, /* between the block being measured and the one being fetched */
 };
 
@@ -73,63 +74,77 @@ TARGET INLINE Floats bound_of(const uint32_t *factors, Floats sums, float shift,
     return ((Floats)(both << 16) + to_centre) + (Floats)(both & UPPER_HALF) * (sums + shift);
 }
 
-TARGET INLINE Floats at_least_zero(Floats values) {
-    return (Floats)((Integers)values & (values > 0));
+INLINE float at_least_zero(float value) {
+    return distance_of(score_of(value) & -(uint32_t)(value > 0));
 }
 
-TARGET static void estimate(const Estimator *estimator, const Run *given, Shortlist *list) {
-    const Run run = *given;
+/* The bounds of some blocks' items, and a bit for each that is within the limit. */
+typedef struct {
+    float lower[BLOCKS_AT_ONCE * BLOCK], upper[BLOCKS_AT_ONCE * BLOCK];
+    uint64_t close[BLOCKS_AT_ONCE * BLOCK / 64];
+} Bounds;
+
+/* Whether a block has a close item cannot be foreseen, so nothing here branches on it. */
+TARGET INLINE void bound_blocks(const Estimator *estimator, const Tables *categories,
+                                const Run *run, size_t first, size_t count, Bounds *bounds) {
     const Tables signs = *estimator->signs;
-    const Tables *categories = estimator->categories;
-    const float step = 2 * signs.step, limit = estimator->limit;
-    const float all = signs.total * signs.step;
+    const float step = 2 * signs.step, limit = estimator->limit, all = signs.total * signs.step;
     const float below = -all - estimator->below, above = estimator->above - all;
     const float to_centre = estimator->to_centre;
-    const size_t stride = sign_block_bytes(8 * signs.bytes), end = (run.end + BLOCK - 1) / BLOCK;
-    const size_t ahead = LINES_AHEAD * 64 / stride, jump = run.next / BLOCK - end;
-    size_t count = list->count;
-    for (size_t block = run.first / BLOCK; block < end; block++) {
+    const size_t stride = sign_block_bytes(8 * signs.bytes), end = (run->end + BLOCK - 1) / BLOCK;
+    const size_t ahead = LINES_AHEAD * 64 / stride, jump = run->next / BLOCK - end;
+    memset(bounds->close, 0, sizeof bounds->close);
+    for (size_t at = 0, block = first; at < count * BLOCK; at += BLOCK, block++) {
         size_t later = block + ahead + (jump & -(size_t)(block + ahead >= end));
-        prefetch_bytes(run.signs, later * stride, stride);
+        prefetch_bytes(run->signs, later * stride, stride);
         if (categories)
-            prefetch_bytes(run.codes, later * BLOCK * run.code_bytes, BLOCK * categories->bytes);
-        if (run.in_scope && !run.in_scope[block]) continue;
-        const uint8_t *own = run.signs + block * stride;
+            prefetch_bytes(run->codes, later * BLOCK * run->code_bytes, BLOCK * categories->bytes);
+        unsigned in_scope = run->in_scope ? run->in_scope[block] : 0xffff, close = 0;
+        if (!in_scope) continue;
+        const uint8_t *own = run->signs + block * stride;
         const uint32_t *factors = (const uint32_t *)(own + BLOCK * signs.bytes);
-        Integers sums[PARTS], any = {0};
-        Floats scaled[PARTS], lower[PARTS], upper[PARTS];
+        Integers sums[PARTS], differences[PARTS];
         look_up(&signs, own, sums);
+        if (categories)
+            look_up(categories, run->codes + block * BLOCK * run->code_bytes, differences);
 #pragma GCC unroll 4
         for (int part = 0; part < PARTS; part++) {
-            scaled[part] = __builtin_convertvector(sums[part], Floats) * step;
-            lower[part] = bound_of(factors + part * LANES, scaled[part], below, to_centre);
-            any |= ~(lower[part] > limit);
-        }
-        if (!lanes_of(any)) continue;
-        if (categories) look_up(categories, run.codes + block * BLOCK * run.code_bytes, sums);
-        unsigned close = 0;
-#pragma GCC unroll 4
-        for (int part = 0; part < PARTS; part++) {
-            lower[part] = at_least_zero(lower[part]);
-            upper[part] =
-                at_least_zero(bound_of(factors + part * LANES, scaled[part], above, to_centre));
+            Floats scaled = __builtin_convertvector(sums[part], Floats) * step;
+            Floats lower = bound_of(factors + part * LANES, scaled, below, to_centre);
             if (categories) {
-                Floats log = __builtin_convertvector(sums[part], Floats) * categories->step;
-                lower[part] *= (log * 0.5f + 1) * log + 1; /* the start of exp's series */
+                Floats log = __builtin_convertvector(differences[part], Floats) * categories->step;
+                lower *= (log * 0.5f + 1) * log + 1; /* the start of exp's series */
             }
-            close |= lanes_of(lower[part] <= limit) << part * LANES;
+            store(bounds->lower + at + part * LANES, lower);
+            store(bounds->upper + at + part * LANES,
+                  bound_of(factors + part * LANES, scaled, above, to_centre));
+            close |= lanes_of(lower > limit) << part * LANES;
         }
-        float lows[BLOCK], highs[BLOCK];
-        memcpy(lows, lower, sizeof lows);
-        memcpy(highs, upper, sizeof highs);
-        for (unsigned lanes = close & lanes_in(&run, block); lanes; lanes &= lanes - 1, count++) {
-            size_t lane = (size_t)__builtin_ctz(lanes);
-            list->lower[count] = lows[lane];
-            list->upper[count] = highs[lane];
-            list->slots[count] = (uint32_t)(run.first_slot + block * BLOCK + lane);
-        }
+        bounds->close[at / 64] |= (uint64_t)(~close & in_scope) << at % 64;
     }
-    list->count = count;
+}
+
+TARGET static void estimate(const Estimator *estimator, const Run *given, Shortlist *given_list) {
+    const Run run = *given;
+    Shortlist list = *given_list;
+    Bounds bounds;
+    size_t end = (run.end + BLOCK - 1) / BLOCK;
+    for (size_t first = run.first / BLOCK; first < end; first += BLOCKS_AT_ONCE) {
+        size_t count = MIN(end - first, BLOCKS_AT_ONCE), start = first * BLOCK;
+        if (estimator->categories)
+            bound_blocks(estimator, estimator->categories, &run, first, count, &bounds);
+        else
+            bound_blocks(estimator, NULL, &run, first, count, &bounds);
+        for (size_t word = 0; 64 * word < count * BLOCK; word++)
+            for (uint64_t lanes = bounds.close[word]; lanes; lanes &= lanes - 1) {
+                size_t at = 64 * word + (size_t)__builtin_ctzll(lanes);
+                list.lower[list.count] = at_least_zero(bounds.lower[at]);
+                list.upper[list.count] = at_least_zero(bounds.upper[at]);
+                list.slots[list.count] = (uint32_t)(run.first_slot + start + at);
+                list.count += start + at - run.first < run.end - run.first;
+            }
+    }
+    given_list->count = list.count;
 }
 
 TARGET static unsigned next_close(const Tables *given, Run *cursor, uint32_t limit,
