@@ -16,6 +16,8 @@ CALIBRATED_K = 10
 MOST_CANDIDATES = 1_000_000
 # Up to this many matches, reading all their 8-bit vectors costs less than finding the nearest.
 FEW_MATCHES = 1024
+# So it does while they take no more than this share of the bytes of all the signs.
+_SPARSE_SHARE = 0.15
 
 _DEFAULT_CANDIDATES = {"semantic": 200, "hash": 100}
 # Default candidates for each result. BDCHR keeps 80% of its candidates.
@@ -87,7 +89,7 @@ def plan_search(model: Model | None, fit: Fit | None, search: Search, census: Ce
     promised_exact = mode == "exact" or (model is None and search.recall is None)
     # With a number of candidates nothing may depend on the page, or pages would not join.
     depth = max(search.candidates or 0, wanted)
-    if promised_exact or fit is None or census.matching <= max(FEW_MATCHES, 4 * depth):
+    if promised_exact or fit is None or census.matching <= max(_few_matches(fit), 4 * depth):
         return plan
     share, missed = census.matching / fit.items, 1 - (search.recall or DEFAULT_RECALL)
     reach, margin = fit.calibration.settings(1 - missed * (_FILTERED_MISSES if share < 0.5 else 1))
@@ -108,6 +110,12 @@ def plan_search(model: Model | None, fit: Fit | None, search: Search, census: Ce
         margin=ROUNDING_MARGIN if plan.candidates else margin,
         caution=caution,
     )
+
+
+def _few_matches(fit: Fit) -> int:
+    """Up to this many, reading them all costs less than seeking them through the partitions."""
+    share = _SPARSE_SHARE * fit.bits / 8 / max(len(fit.mean), fit.bits)
+    return max(FEW_MATCHES, int(share * fit.items))
 
 
 def bytes_read(plan: Plan, coder: Coder, dimensions: int, items: int, matching: int) -> int:

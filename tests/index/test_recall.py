@@ -64,6 +64,12 @@ def test_it_holds_under_a_filter_that_thins_every_cluster(index, one_in):
     assert_recalls_hold(index, QUERIES, index.select(np.arange(0, len(index), one_in)))
 
 
+def test_a_filter_that_passes_a_small_share_is_searched_exactly():
+    index = fitted(plain_index(embeddings(100_000, 16)[0]))
+    allowed = index.select(np.arange(0, len(index), 60))
+    assert measured(index, embeddings(100, 16, seed=1)[0], 0.5, allowed) == 1
+
+
 def test_it_holds_after_half_are_deleted(index):
     index = index.changed(written(NO_KEYS, VECTORS[:0], np.arange(0, len(index), 2)))
     assert_recalls_hold(index, QUERIES)

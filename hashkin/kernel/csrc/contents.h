@@ -71,6 +71,7 @@ static inline Run run_of(const Contents *contents, const Scope *scope, const Seg
                          size_t first, size_t end) {
     const uint16_t *words = (const uint16_t *)scope->bitmap + segment->first_slot / BLOCK;
     const uint16_t *in_scope = has_all(contents, scope) ? NULL : words;
+    size_t blocks = round_up(segment->count, BLOCK) / BLOCK;
     return (Run){segment->signs,
                  segment->codes,
                  contents->code_bytes,
@@ -78,7 +79,8 @@ static inline Run run_of(const Contents *contents, const Scope *scope, const Seg
                  first,
                  end,
                  segment->first_slot,
-                 end};
+                 end,
+                 blocks};
 }
 
 /* A stored probability: a half-precision number from 0 to 1. */

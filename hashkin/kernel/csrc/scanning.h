@@ -96,9 +96,12 @@ TARGET INLINE void bound_blocks(const Estimator *estimator, const Tables *catego
     memset(bounds->close, 0, sizeof bounds->close);
     for (size_t at = 0, block = first; at < count * BLOCK; at += BLOCK, block++) {
         size_t later = block + ahead + (jump & -(size_t)(block + ahead >= end));
-        prefetch_bytes(run->signs, later * stride, stride);
-        if (categories)
-            prefetch_bytes(run->codes, later * BLOCK * run->code_bytes, BLOCK * categories->bytes);
+        if (!run->in_scope || (later < run->blocks && run->in_scope[later])) {
+            prefetch_bytes(run->signs, later * stride, stride);
+            if (categories)
+                prefetch_bytes(run->codes, later * BLOCK * run->code_bytes,
+                               BLOCK * categories->bytes);
+        }
         unsigned in_scope = run->in_scope ? run->in_scope[block] : 0xffff, close = 0;
         if (!in_scope) continue;
         const uint8_t *own = run->signs + block * stride;

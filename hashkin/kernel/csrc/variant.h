@@ -59,7 +59,8 @@ typedef struct {
     const uint16_t *in_scope; /* one word a block; NULL if all are */
     size_t first, end;
     size_t first_slot;
-    size_t next; /* the first item of the run that is scanned after this one */
+    size_t next;   /* the first item of the run that is scanned after this one */
+    size_t blocks; /* how many there are in all */
 } Run;
 
 /* How one query estimates the squared distances within one partition. */
