@@ -54,10 +54,10 @@ def create_app(settings: Settings) -> FastAPI:
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
-    service.upkeep.start()
+    service.maintenance.start()
     yield
-    await service.gatherer.aclose()
-    service.upkeep.stop()
+    await service.batcher.aclose()
+    service.maintenance.stop()
     service.engine.close()
 
 

@@ -19,13 +19,13 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.types import ASGIApp, Receive, Send
 
 from hashkin.engine.core import Engine
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import InvalidInputError
 from hashkin.settings import Settings
 
 from . import requests
 from .access import Access, Scope
-from .gathering import Gatherer
+from .batching import Batcher
 from .parsing import explain, parse_body, read_body
 from .replies import Failure, HttpError, json_response
 
@@ -40,14 +40,14 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.engine = Engine(settings)
-        self.upkeep = Upkeep(self.engine)
+        self.maintenance = Maintenance(self.engine)
         self.access = Access(settings)
         # Writers may wait long for a lock, and must not take the threads that readers need.
         self.readers = CapacityLimiter(8)
         self.writers = CapacityLimiter(4)
         self.parsers = CapacityLimiter(1)
         self.embedders = CapacityLimiter(2)
-        self.gatherer = Gatherer(self.engine, self.readers)
+        self.batcher = Batcher(self.engine, self.readers)
 
 
 def _service_of(request: Request) -> Service:

@@ -51,7 +51,7 @@ def _reactivate(engine: Engine, job: Job, collection: Collection, progress: Prog
         model = models.load(connection, collection.id, version)
     encoded_through = switch.encode_since(0, version, model, within(progress, 0, 0.7))
     progress("writing the index", 0.7)
-    engine.filing(collection).with_stored_fit(version=version)
+    engine.index_store(collection).with_stored_fit(version=version)
     encoded_through = switch.encode_since(encoded_through, version, model, within(progress, 0.9, 1))
     switch.activate(version, model, encoded_through, "It was asked for by its version.")
 
@@ -89,7 +89,7 @@ def _read_moment(engine: Engine, collection: Collection, progress: Progress) -> 
 
 
 def _read_filed(engine: Engine, collection: Collection, with_model: bool) -> _Moment:
-    with engine.filing(collection).filed(with_model=with_model) as snapshot:
+    with engine.index_store(collection).filed(with_model=with_model) as snapshot:
         connection, collection, index = (
             snapshot.connection,
             snapshot.collection,
@@ -146,14 +146,14 @@ def _index_everything(
     version: int,
     progress: Progress,
 ) -> int:
-    """Store the codes and write the index file. Returns the counter that the codes reach."""
-    model, counter = trained.model, moment.collection.counter
+    """Store the codes and write the index file. Returns the codes' sequence number."""
+    model, sequence = trained.model, moment.collection.sequence
     switch.store_codes(version, moment.slots, trained.encoding, within(progress, 0.88, 0.95))
     progress("writing the index", 0.95)
     labels = moment.data.labels_among(model.categories)
     index = moment.index.with_model(model, trained.encoding, labels)
-    filing = engine.filing(moment.collection)
-    filing.keep(index, version, counter)
-    reached = switch.encode_since(counter, version, model, within(progress, 0.98, 1))
-    filing.with_stored_fit(version=version)
+    index_store = engine.index_store(moment.collection)
+    index_store.keep(index, version, sequence)
+    reached = switch.encode_since(sequence, version, model, within(progress, 0.98, 1))
+    index_store.with_stored_fit(version=version)
     return reached

@@ -12,7 +12,7 @@ from hashkin.progress import Progress, silent, within
 
 from .base import Method
 from .data import TrainingSet
-from .familiarity import fit_familiarity
+from .drift_detector import fit_drift_detector
 from .outliers import without_outliers
 
 Encoder: TypeAlias = Callable[[Model, Vectors, Progress], Encoding]
@@ -57,6 +57,6 @@ def train(
     encoding = encode(model, data.vectors, within(progress, 0.65, 0.95))
     model = method.refine(model, data, encoding)
     if served:
-        model = replace(model, familiarity=fit_familiarity(usual, method.seed))
+        model = replace(model, drift_detector=fit_drift_detector(usual, method.seed))
     progress("encoding", 1)
     return Trained(model, encoding, data)

@@ -50,20 +50,20 @@ class Switch:
             with self._locked() as (connection, _):
                 slots.store_codes(connection, version, item_slots[part].tolist(), encoding[part])
 
-    def encode_since(self, counter: int, version: int, model: Model, progress: Progress) -> int:
-        """Encode what was written after `counter` while writers go on. Returns how far it got."""
+    def encode_since(self, sequence: int, version: int, model: Model, progress: Progress) -> int:
+        """Encode what was written after `sequence` while writers go on. Returns how far it got."""
         with self._engine.database.read() as connection:
             collection = collections.with_id(connection, self._job.collection)
-        for stretch in history.stretches(collection, counter):
+        for stretch in history.stretches(collection, sequence):
             progress(
-                "encoding new items", (stretch.start - counter) / (collection.counter - counter)
+                "encoding new items", (stretch.start - sequence) / (collection.sequence - sequence)
             )
             with self._engine.database.read() as connection:
                 lacking, encoding = _encode_lacking(connection, collection, version, model, stretch)
             if encoding is not None:
                 with self._locked() as (connection, _):
                     slots.replace_codes(connection, version, lacking, encoding)
-        return collection.counter
+        return collection.sequence
 
     def activate(self, version: int, model: Model, encoded_through: int, reason: str) -> None:
         """Encode the last few writes and switch, with writers locked out."""

@@ -11,7 +11,7 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from hashkin.engine import clearing, leases, queue
+from hashkin.engine import cleanup, leases, queue
 from hashkin.engine.core import Engine
 from hashkin.errors import HashkinError, UnavailableError
 from hashkin.progress import Progress, silent
@@ -104,7 +104,7 @@ class Worker:
             run_job(self._engine, job, report, self._encode)
             logger.info("job %s succeeded", job.id)
         with suppress(HashkinError, OSError):
-            clearing.clear_leftovers(self._engine, job.collection)
+            cleanup.clear_leftovers(self._engine, job.collection)
 
     @contextmanager
     def _recording_failure(self, job: Job) -> Iterator[None]:
@@ -173,4 +173,4 @@ class Worker:
                     self._lost = job.id
         if self._takes_jobs and running is None:
             leases.fail_orphaned_jobs(self._engine)
-            clearing.drop_deleted(self._engine)
+            cleanup.drop_deleted(self._engine)

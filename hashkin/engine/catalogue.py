@@ -46,7 +46,7 @@ def list_collections(engine: Engine) -> list[Collection]:
 
 
 def delete_collection(engine: Engine, name: str) -> int:
-    """Take its name away, at once. Upkeep then removes what it held. Returns 1, or 0."""
+    """Take its name away, at once. Maintenance then removes what it held. Returns 1, or 0."""
     with engine.database.write() as connection:
         collection = collections.find(connection, name, lock=True)
         if collection is None:

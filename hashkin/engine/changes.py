@@ -21,14 +21,14 @@ _CHANGES_COMPARED = 256
 def changes_since(
     connection: Connection,
     collection: Collection,
-    counter: int,
+    sequence: int,
     version: int | None,
     model: Model | None,
 ) -> Iterator[Changes]:
-    """Everything written or deleted after `counter`, a bounded part at a time."""
-    for stretch in history.stretches(collection, counter):
+    """Everything written or deleted after `sequence`, a bounded part at a time."""
+    for stretch in history.stretches(collection, sequence):
         rows = history.written(connection, collection.id, version, stretch)
-        # A value of the counter is stamped on one row or tombstone at most.
+        # A sequence number is stamped on one row or tombstone at most.
         only_written = len(rows) == len(stretch)
         removed = [] if only_written else history.removed(connection, collection.id, stretch)
         yield from changes_of(collection, model, rows, removed)
@@ -52,13 +52,13 @@ def changes_of(
 
 
 def agrees_with_history(
-    connection: Connection, collection: Collection, counter: int, version: int | None, index: Index
+    connection: Connection, collection: Collection, sequence: int, version: int | None, index: Index
 ) -> bool:
-    """Whether an index that claims to reach `counter` has the last changes before it.
+    """Whether an index that claims to reach `sequence` has the last changes before it.
 
     A database put back from a copy or a dump keeps its epoch, and then counts over the same values.
     """
-    stretch = range(max(0, counter - _CHANGES_COMPARED), counter + 1)
+    stretch = range(max(0, sequence - _CHANGES_COMPARED), sequence + 1)
     removed = history.removed(connection, collection.id, stretch)
     if removed and np.isin(removed, index.keys()).any():
         return False

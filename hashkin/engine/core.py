@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
-from hashkin.engine.filing import Filing
-from hashkin.engine.replica import ReplacedError, Replica
+from hashkin.engine.index_store import IndexStore
+from hashkin.engine.loaded_index import LoadedIndex, ReplacedError
 from hashkin.engine.view import Snapshot
 from hashkin.model import Model
 from hashkin.settings import Settings
@@ -23,7 +23,7 @@ class Engine:
         self.settings = settings
         self.database = Database.of(settings)
         self.index_root = _index_root(settings, self.database)
-        self.replicas: dict[str, Replica] = {}
+        self.loaded: dict[str, LoadedIndex] = {}
         self._models: dict[str, tuple[int, Model]] = {}
 
     def __enter__(self) -> Self:
@@ -33,7 +33,7 @@ class Engine:
         self.close()
 
     def close(self) -> None:
-        self.replicas.clear()
+        self.loaded.clear()
         self.database.close()
 
     def find(self, name: str) -> Collection | None:
@@ -46,14 +46,14 @@ class Engine:
             raise collections.missing(name)
         return collection
 
-    def filing(self, collection: Collection) -> Filing:
-        return Filing(self.database, self.index_root, collection)
+    def index_store(self, collection: Collection) -> IndexStore:
+        return IndexStore(self.database, self.index_root, collection)
 
-    def replica(self, name: str) -> Replica:
-        if (replica := self.replicas.get(name)) is not None:
-            return replica
-        replica = Replica(self.database, self.index_root, self.require(name), self.settings)
-        return self.replicas.setdefault(name, replica)
+    def load(self, name: str) -> LoadedIndex:
+        if (loaded := self.loaded.get(name)) is not None:
+            return loaded
+        loaded = LoadedIndex(self.database, self.index_root, self.require(name), self.settings)
+        return self.loaded.setdefault(name, loaded)
 
     @contextmanager
     def snapshot(self, name: str) -> Iterator[Snapshot]:
@@ -61,10 +61,10 @@ class Engine:
         with ExitStack() as stack:
             while True:
                 try:
-                    snapshot = stack.enter_context(self.replica(name).snapshot())
+                    snapshot = stack.enter_context(self.load(name).snapshot())
                     break
                 except ReplacedError:
-                    self.replicas.pop(name, None)
+                    self.loaded.pop(name, None)
             yield snapshot
 
     def active_model(self, collection: Collection) -> Model | None:
@@ -81,9 +81,9 @@ class Engine:
 
     def forget_all_but(self, epochs: set[str]) -> None:
         """Release what is held for collections that have been deleted."""
-        for name, replica in list(self.replicas.items()):
-            if replica.epoch not in epochs:
-                self.replicas.pop(name, None)
+        for name, loaded in list(self.loaded.items()):
+            if loaded.epoch not in epochs:
+                self.loaded.pop(name, None)
         for epoch in set(self._models) - epochs:
             self._models.pop(epoch, None)
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from hashkin.arrays import Metric
-from hashkin.engine import checks, clearing, indexing, writing
+from hashkin.engine import checks, cleanup, indexing, writing
 from hashkin.engine.core import Engine
 from hashkin.errors import ConflictError, HashkinError, InvalidInputError
 from hashkin.items import ItemBatch
@@ -87,12 +87,12 @@ def _importing(
     try:
         yield task
     finally:
-        # If this fails too, the first error is the one to report, and upkeep clears up later.
+        # If this fails too, the first error is the one to report, and maintenance clears up later.
         with suppress(HashkinError, OSError):
             with engine.database.write() as connection:
                 collections.again(connection, collection, lock=True)
                 staging.end(connection, task.id)
-            clearing.clear_leftovers(engine, collection.id)
+            cleanup.clear_leftovers(engine, collection.id)
 
 
 class _Import:
@@ -164,7 +164,7 @@ class _Import:
 
     def publish_new(self, progress: Progress) -> ImportReport:
         progress("indexing", 0)
-        self._engine.filing(self.collection).refresh()
+        self._engine.index_store(self.collection).refresh()
         renewed_at = time.monotonic()
 
         def renewing(stage: str, done: float) -> None:

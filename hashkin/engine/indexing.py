@@ -32,7 +32,7 @@ class AbandonedError(Exception):
 def is_due(view: View) -> bool:
     """Whether the collection needs a new fit. A view that trails the stored one cannot tell."""
     collection = view.collection
-    changes = collection.counter - (collection.fit_counter or 0)
+    changes = collection.sequence - (collection.fit_sequence or 0)
     return view.fit == collection.fit and fitting.is_due(view.index, changes)
 
 
@@ -57,8 +57,8 @@ def refit(engine: Engine, collection: Collection, progress: Progress = silent) -
     """
     if _is_leased(engine, collection):
         return False
-    filing = engine.filing(collection)
-    if not is_due(view := filing.with_stored_fit(progress)):
+    index_store = engine.index_store(collection)
+    if not is_due(view := index_store.with_stored_fit(progress)):
         return True
     try:
         with _Lease(engine, collection) as lease:
@@ -72,20 +72,20 @@ def refit(engine: Engine, collection: Collection, progress: Progress = silent) -
 
 def _fit_and_store(engine: Engine, view: View, lease: "_Lease", progress: Progress) -> None:
     collection, started = view.collection, time.monotonic()
-    filing = engine.filing(collection)
-    filing.verify(view.index)  # what is learnt from it goes into the database
+    index_store = engine.index_store(collection)
+    index_store.verify(view.index)  # what is learnt from it goes into the database
     version = (collection.fit or 0) + 1
-    index = fitting.fitted(view.index, version, within(progress, 0, 0.9), filing.folder.path)
+    index = fitting.fitted(view.index, version, within(progress, 0, 0.9), index_store.folder.path)
     assert index.fit is not None
     body = dump_fit(index.fit)
 
     def store() -> None:
         with lease.held() as (connection, locked):
-            fits.replace(connection, locked, body, collection.counter)
+            fits.replace(connection, locked, body, collection.sequence)
             collections.save(connection, locked)
 
     progress("writing the index", 0.9)
-    filing.adopt(replace(view, index=index, fit=version), store)
+    index_store.adopt(replace(view, index=index, fit=version), store)
     seconds = time.monotonic() - started
     logger.info(
         "fit %d of %r took %.1f s for %d items", version, collection.name, seconds, len(index)

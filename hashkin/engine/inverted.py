@@ -48,10 +48,10 @@ class _Segment:
 
 @dataclass(frozen=True, slots=True)
 class InvertedIndex:
-    counter: int
+    sequence: int
     """How far into the collection's history it reaches."""
     base: _Segment
-    base_counter: int
+    base_sequence: int
     nbytes: int
     """Of the base."""
     delta: _Segment
@@ -60,7 +60,7 @@ class InvertedIndex:
 
     @staticmethod
     def of(
-        pages: Iterable[Page], all_keys: Integers, counter: int, most_bytes: int
+        pages: Iterable[Page], all_keys: Integers, sequence: int, most_bytes: int
     ) -> "InvertedIndex | None":
         """From pages in ascending order of value. None if it would take more room than that."""
         joined, lengths, ranks, keys = [ABSENT], [np.zeros(1, np.int64)], [NO_KEYS], [NO_KEYS]
@@ -83,21 +83,21 @@ class InvertedIndex:
         )
         if nbytes > most_bytes:
             return None
-        return InvertedIndex(counter, base, counter, nbytes, _Segment(), Listed(NO_KEYS))
+        return InvertedIndex(sequence, base, sequence, nbytes, _Segment(), Listed(NO_KEYS))
 
-    def staleness(self, counter: int) -> float:
-        """Past 1, the base should be read again rather than brought up to this counter."""
+    def staleness(self, sequence: int) -> float:
+        """Past 1, the base should be read again rather than brought up to this sequence number."""
         items = max(_CHANGES_HELD, _SHARE_CHANGED * len(self.base.single))
         postings = max(10 * _CHANGES_HELD, _SHARE_CHANGED * len(self.base))
-        return max((counter - self.base_counter) / items, len(self.delta.several) / postings)
+        return max((sequence - self.base_sequence) / items, len(self.delta.several) / postings)
 
     def meeting(self, clause: Clause) -> Matches:
         if not self.changed.cost:
             return self.base.meeting(clause)
         return Overlay(self.base.meeting(clause), self.changed, self.delta.meeting(clause))
 
-    def after(self, written: Mapping[int, Sequence[bytes]], counter: int) -> "InvertedIndex":
-        """At a later counter, given the values of each key that was written in between."""
+    def after(self, written: Mapping[int, Sequence[bytes]], sequence: int) -> "InvertedIndex":
+        """At a later sequence number, given the values of each key that was written in between."""
         single: list[tuple[bytes, int]] = []
         several: list[tuple[bytes, int]] = []
         for key, values in written.items():
@@ -110,7 +110,7 @@ class InvertedIndex:
         )
         known, new = self.changed.keys(), keys[~is_known]
         changed = Listed(np.insert(known, known.searchsorted(new), new))
-        return replace(self, counter=counter, delta=delta, changed=changed)
+        return replace(self, sequence=sequence, delta=delta, changed=changed)
 
 
 def _base(values: PackedValues, ranks: Integers, keys: Integers, all_keys: Integers) -> _Segment:

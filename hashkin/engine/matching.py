@@ -31,12 +31,12 @@ _STALEST = 2
 
 def in_memory(view: View, clause: Clause, most_behind: int = 0) -> Matches | None:
     """A plan that needs no database. None unless every field is loaded, and that near the view."""
-    now, indexes = view.collection.counter, {}
+    now, indexes = view.collection.sequence, {}
     for leaf in leaves(clause):
         held = view.selections.fields.get(fields.identity(view, leaf.field))
         if held is None or (index := held.as_of(now)) is None or leaf.wanted.needs_whole_values:
             return None
-        if now - index.counter > most_behind:
+        if now - index.sequence > most_behind:
             return None
         if index.staleness(now) > (_STALEST if held.loading.locked() else 1):
             return None
@@ -46,11 +46,11 @@ def in_memory(view: View, clause: Clause, most_behind: int = 0) -> Matches | Non
 
 def carry_forward(before: View, after: View, clause: Clause, written: Written) -> None:
     """Bring the clause's fields up to a later view, given the items written in between."""
-    known, then = after.selections.fields, before.collection.counter
+    known, then = after.selections.fields, before.collection.sequence
     for field in {leaf.field for leaf in leaves(clause)}:
         held = known.get(fields.identity(after, field))
-        if held and (index := held.as_of(after.collection.counter)) and index.counter == then:
-            known.extend(held, index.after(written.indexed_in(field), after.collection.counter))
+        if held and (index := held.as_of(after.collection.sequence)) and index.sequence == then:
+            known.extend(held, index.after(written.indexed_in(field), after.collection.sequence))
 
 
 def _everything(view: View) -> Matches:
@@ -70,19 +70,19 @@ class Planner:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot, self._view = snapshot, snapshot.view
-        self._now, self._count = snapshot.collection.counter, snapshot.collection.item_count
+        self._now, self._count = snapshot.collection.sequence, snapshot.collection.item_count
         self._fields = snapshot.view.selections.fields
         self._written: dict[int, Written] = {}
 
     def plan(self, clause: Clause) -> Matches:
         return _plan(clause, self._meeting, _everything(self._view))
 
-    def written_since(self, counter: int) -> Written:
-        if counter not in self._written:
+    def written_since(self, sequence: int) -> Written:
+        if sequence not in self._written:
             connection, collection = self._snapshot.connection, self._snapshot.collection
-            rows = items.changed_between(connection, collection.id, counter, self._now)
-            self._written[counter] = Written(self._view, list(rows))
-        return self._written[counter]
+            rows = items.changed_between(connection, collection.id, sequence, self._now)
+            self._written[sequence] = Written(self._view, list(rows))
+        return self._written[sequence]
 
     def _meeting(self, field: str, clause: Clause) -> Matches:
         own = leaves(clause)
@@ -125,8 +125,8 @@ class Planner:
                 return self._load(field, held)
             finally:
                 held.loading.release()
-        if index.counter < self._now:
-            index = index.after(self.written_since(index.counter).indexed_in(field), self._now)
+        if index.sequence < self._now:
+            index = index.after(self.written_since(index.sequence).indexed_in(field), self._now)
             self._fields.extend(held, index)
         return index
 

@@ -1,7 +1,7 @@
 """Small queries, answered a group at a time, mostly with one statement and no lock.
 
 The group is searched in the view that the process already has. The statement that fetches the
-results also reads the collection's counter, which shows whether that view was still current.
+results also reads the collection's sequence number, which shows if that view was current.
 Each way of answering returns None where the next, slower one must be taken.
 """
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from hashkin.engine import searching, selecting
 from hashkin.engine.core import Engine
-from hashkin.engine.replica import FEW_CHANGES, Replica
+from hashkin.engine.loaded_index import FEW_CHANGES, LoadedIndex
 from hashkin.engine.searching import Answer, Query
 from hashkin.engine.view import Snapshot, View
 from hashkin.errors import ConflictError, HashkinError, InvalidInputError
@@ -19,7 +19,7 @@ from hashkin.store import history, results
 from hashkin.store.results import Glimpse, Rows
 
 if TYPE_CHECKING:
-    from hashkin.store.line import Line
+    from hashkin.store.async_connection import AsyncConnection
 
 # What a quick query may touch: about a millisecond's worth.
 _MOST_RESULTS = 100
@@ -30,12 +30,12 @@ Outcomes: TypeAlias = Sequence[Answer | Exception]
 
 
 def current_view(engine: Engine, name: str) -> View | None:
-    replica = engine.replicas.get(name)
+    replica = engine.loaded.get(name)
     return replica.view if replica else None
 
 
 def is_busy(engine: Engine, name: str) -> bool:
-    replica = engine.replicas.get(name)
+    replica = engine.loaded.get(name)
     return replica is not None and replica.is_busy
 
 
@@ -65,10 +65,10 @@ def answers_if_current(engine: Engine, name: str, queries: Sequence[Query]) -> l
 
 
 async def answers_over(
-    line: "Line", engine: Engine, name: str, queries: Sequence[Query]
+    line: "AsyncConnection", engine: Engine, name: str, queries: Sequence[Query]
 ) -> list[Answer] | None:
     """As `answers_if_current` and then `answers_if_near`, awaiting one statement or a few."""
-    replica = engine.replicas.get(name)
+    replica = engine.loaded.get(name)
     if replica is None or (view := replica.view) is None:
         return None
     if not replica.is_busy:
@@ -87,7 +87,7 @@ async def answers_over(
 
 
 async def _caught_up(
-    line: "Line", replica: Replica, view: View, queries: Sequence[Query]
+    line: "AsyncConnection", replica: LoadedIndex, view: View, queries: Sequence[Query]
 ) -> View | None:
     """The view as of now, with the queries' filters. None unless the queries are quick in it."""
     filters = [query.filter for query in queries if query.filter]
@@ -102,7 +102,7 @@ async def _caught_up(
 
 
 def _is_current(view: View, seen: Glimpse) -> bool:
-    return (seen.counter, seen.active_model) == (view.collection.counter, view.version)
+    return (seen.sequence, seen.active_model) == (view.collection.sequence, view.version)
 
 
 def _answers(view: View, hits: Sequence[Hits], rows: Rows) -> list[Answer]:
@@ -127,7 +127,7 @@ def _hits_if_known(view: View, query: Query) -> list[Hits] | None:
 
 def answers_if_near(engine: Engine, name: str, queries: Sequence[Query]) -> Outcomes | None:
     """After catching up, if that is quick too."""
-    if (replica := engine.replicas.get(name)) is None:
+    if (replica := engine.loaded.get(name)) is None:
         return None
     with replica.snapshot_if_near() as snapshot:
         if snapshot is None or not all(is_quick(snapshot.view, query) for query in queries):

@@ -26,11 +26,11 @@ class Field:
     used_at: float = 0.0
     loading: threading.Lock = field(default_factory=threading.Lock)
 
-    def as_of(self, counter: int) -> InvertedIndex | None:
-        """The latest version that is not ahead of this counter."""
+    def as_of(self, sequence: int) -> InvertedIndex | None:
+        """The latest version that is not ahead of this sequence number."""
         self.used_at = time.monotonic()
         for version in reversed(self.versions):
-            if version.counter <= counter:
+            if version.sequence <= sequence:
                 return version
         return None
 
@@ -53,7 +53,7 @@ class Fields:
         """Add a version, unless another thread has got further or has read a new base."""
         with self._lock:
             known = held.versions
-            if known and known[0].base is later.base and known[-1].counter < later.counter:
+            if known and known[0].base is later.base and known[-1].sequence < later.sequence:
                 held.versions = (known[0], *(*known[1:], later)[-_VERSIONS_KEPT:])
 
     def replace(self, held: Field, loaded: InvertedIndex | None, credit: int = 0) -> None:
@@ -69,7 +69,7 @@ class Fields:
 
 
 class Selections:
-    """Recent filters' results, each with its counter, and the fields that they were made from."""
+    """Recent filters' results, each with its sequence number, and their fields."""
 
     def __init__(self, fields: Fields | None = None) -> None:
         self.fields = fields or Fields()
@@ -85,13 +85,13 @@ class Selections:
     def get(self, clause: Clause) -> tuple[int, Selection | None]:
         return self._cheap.get(clause) or self._costly.get(clause, (-1, None))
 
-    def put(self, clause: Clause, counter: int, result: Selection, is_costly: bool) -> None:
+    def put(self, clause: Clause, sequence: int, result: Selection, is_costly: bool) -> None:
         with self._lock:
             was_costly = self._costly.pop(clause, None) is not None
             self._cheap.pop(clause, None)
             kept, most = self._cheap, _CHEAP_RESULTS_KEPT
             if is_costly or was_costly:
                 kept, most = self._costly, _COSTLY_RESULTS_KEPT
-            kept[clause] = counter, result
+            kept[clause] = sequence, result
             if len(kept) > most:
                 del kept[next(iter(kept))]

@@ -31,8 +31,8 @@ _QUICK_CHANGES = 256
 def is_remembered(view: View, filter_: Filter) -> bool:
     """Whether the filter's result is at hand, or little work once the latest changes are read."""
     clause = normal_form(filter_)
-    counter, known = view.selections.get(clause)
-    if known is not None and view.collection.counter - counter <= _CHANGES_WORTH_CHECKING:
+    sequence, known = view.selections.get(clause)
+    if known is not None and view.collection.sequence - sequence <= _CHANGES_WORTH_CHECKING:
         return True
     if known_selection(view, filter_) is not None:
         return True
@@ -41,43 +41,43 @@ def is_remembered(view: View, filter_: Filter) -> bool:
 
 def known_selection(view: View, filter_: Filter) -> Selection | None:
     """The filter's result at this very moment, if that needs no database and little work."""
-    clause, now = normal_form(filter_), view.collection.counter
-    counter, known = view.selections.get(clause)
-    if counter == now:
+    clause, now = normal_form(filter_), view.collection.sequence
+    sequence, known = view.selections.get(clause)
+    if sequence == now:
         return known
     if (plan := _quick_plan(view, clause)) is None:
         return None
     known = view.index.select(distinct(plan.keys()))
-    if counter < now:
+    if sequence < now:
         view.selections.put(clause, now, known, is_costly=False)
     return known
 
 
 def selection(snapshot: Snapshot, filter_: Filter) -> Selection:
-    view, clause, now = snapshot.view, normal_form(filter_), snapshot.collection.counter
-    counter, known = view.selections.get(clause)
+    view, clause, now = snapshot.view, normal_form(filter_), snapshot.collection.sequence
+    sequence, known = view.selections.get(clause)
     is_costly = False
-    if known is None or not 0 <= now - counter <= _CHANGES_WORTH_CHECKING:
+    if known is None or not 0 <= now - sequence <= _CHANGES_WORTH_CHECKING:
         plan = Planner(snapshot).plan(clause)
         known, is_costly = view.index.select(distinct(plan.keys())), plan.cost > _QUICK_KEYS
-    elif counter < now:
-        written = Planner(snapshot).written_since(counter)
+    elif sequence < now:
+        written = Planner(snapshot).written_since(sequence)
         known = view.index.select(_passing(clause, written), known)
-    if counter <= now:
+    if sequence <= now:
         view.selections.put(clause, now, known, is_costly)
     return known
 
 
 def carry_forward(before: View, after: View, filter_: Filter, changed: Sequence[Item]) -> None:
     """Make a filter's result known in a later view, given the items written in between."""
-    if before.collection.counter >= after.collection.counter:
+    if before.collection.sequence >= after.collection.sequence:
         return
     clause, written = normal_form(filter_), Written(after, changed)
     matching.carry_forward(before, after, clause, written)
-    counter, known = before.selections.get(clause)
-    if counter == before.collection.counter:
+    sequence, known = before.selections.get(clause)
+    if sequence == before.collection.sequence:
         known = after.index.select(_passing(clause, written), known)
-        after.selections.put(clause, after.collection.counter, known, is_costly=False)
+        after.selections.put(clause, after.collection.sequence, known, is_costly=False)
 
 
 def matching_keys(snapshot: Snapshot, filter_: Filter) -> Integers:

@@ -98,7 +98,7 @@ def _advice(snapshot: Snapshot, labels: dict[str, int]) -> list[str]:
     if unseen := sorted(set(labels).difference(trained["labels"])):
         examples = ", ".join(map(repr, unseen[:5])) + (", …" if unseen[5:] else "")
         advice.append(f"The model has not seen the label {examples}: retrain.")
-    if (share := _unfamiliar_share(snapshot, trained["next_key"])) >= _DRIFT_SHARE:
+    if (share := _drifted_share(snapshot, trained["next_key"])) >= _DRIFT_SHARE:
         advice.append(
             f"About {share:.0%} of the new items are unlike those that the model was trained on: "
             "label some of them, and retrain."
@@ -120,7 +120,7 @@ def _advice_without_model(collection: Collection) -> list[str]:
     return advice
 
 
-def _unfamiliar_share(snapshot: Snapshot, first_new_key: int) -> float:
+def _drifted_share(snapshot: Snapshot, first_new_key: int) -> float:
     """Of the vectors written since training, for new items or old ones. Each took a new slot."""
     model, collection = snapshot.view.index.model, snapshot.collection
     if model is None or collection.next_key - first_new_key < _FEWEST_NEW:
@@ -128,4 +128,4 @@ def _unfamiliar_share(snapshot: Snapshot, first_new_key: int) -> float:
     spread = np.linspace(first_new_key, collection.next_key - 1, _DRIFT_SAMPLE).astype(np.int64)
     sampled = (collection.first_slot + np.unique(spread)).tolist()
     vectors = slots.surviving_vectors(snapshot.connection, sampled)
-    return float(model.unfamiliar(vectors).mean()) if len(vectors) >= _FEWEST_NEW else 0
+    return float(model.drifted(vectors).mean()) if len(vectors) >= _FEWEST_NEW else 0

@@ -25,8 +25,8 @@ class View:
     """The model that the index holds codes of. It can trail the active one."""
     collection: Collection
     """The row as it stood."""
-    filed_counter: int
-    """How far the index file reaches; the rest is in the index's tail."""
+    file_sequence: int
+    """How far the index file reaches; the rest is in the index's delta."""
     fit: int | None
     """The stored fit that the index was made for. It can trail the collection's too."""
     selections: Selections = field(default_factory=Selections)

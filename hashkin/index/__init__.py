@@ -1,10 +1,10 @@
 """The index: a collection's fit and codes, the four modes of search, and the files."""
 
 from hashkin.index.entries import Labels
+from hashkin.index.filter_bitmap import Selection
 from hashkin.index.folder import IndexFolder, Stamp
 from hashkin.index.index import Index
-from hashkin.index.scope import Selection
-from hashkin.index.terms import Changes, Hits, Search
+from hashkin.index.types import Changes, Hits, Search
 from hashkin.index.vectors import Vectors
 from hashkin.kernel import kernel_name
 

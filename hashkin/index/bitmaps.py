@@ -1,4 +1,4 @@
-"""Sets of slots, as bits."""
+"""Sets of ordinals, as bits."""
 
 from typing import TypeAlias
 
@@ -10,14 +10,14 @@ from hashkin.arrays import Flags, Integers
 WORD = 64
 
 Bitmap: TypeAlias = NDArray[np.uint64]
-"""A set of slots: slot s is bit s % 64 of word s // 64."""
+"""A set of ordinals: ordinal s is bit s % 64 of word s // 64."""
 
 
 def words_for(count: int) -> int:
     return -(-count // WORD)
 
 
-def first_slots(count: int) -> Bitmap:
+def first_ordinals(count: int) -> Bitmap:
     bitmap = np.full(words_for(count), np.iinfo(np.uint64).max, np.uint64)
     bitmap[count // WORD :] = (1 << count % WORD) - 1
     return bitmap
@@ -30,24 +30,24 @@ def resized(bitmap: Bitmap, words: int) -> Bitmap:
     return copy
 
 
-def add_slots(bitmap: Bitmap, slots: Integers) -> None:
-    np.bitwise_or.at(bitmap, slots // WORD, _bit_of(slots))
+def add_ordinals(bitmap: Bitmap, ordinals: Integers) -> None:
+    np.bitwise_or.at(bitmap, ordinals // WORD, _bit_of(ordinals))
 
 
-def drop_slots(bitmap: Bitmap, slots: Integers) -> None:
-    np.bitwise_and.at(bitmap, slots // WORD, ~_bit_of(slots))
+def drop_ordinals(bitmap: Bitmap, ordinals: Integers) -> None:
+    np.bitwise_and.at(bitmap, ordinals // WORD, ~_bit_of(ordinals))
 
 
-def has_slots(bitmap: Bitmap, slots: Integers) -> Flags:
-    present: Flags = bitmap[slots // WORD] & _bit_of(slots) != 0
+def has_ordinals(bitmap: Bitmap, ordinals: Integers) -> Flags:
+    present: Flags = bitmap[ordinals // WORD] & _bit_of(ordinals) != 0
     return present
 
 
-def slots_in(bitmap: Bitmap) -> Integers:
+def ordinals_in(bitmap: Bitmap) -> Integers:
     words = np.flatnonzero(bitmap)
     places = np.flatnonzero(np.unpackbits(bitmap[words].view(np.uint8), bitorder="little"))
     return words[places // WORD] * WORD + places % WORD
 
 
-def _bit_of(slots: Integers) -> Bitmap:
-    return np.uint64(1) << (slots % WORD).astype(np.uint64)
+def _bit_of(ordinals: Integers) -> Bitmap:
+    return np.uint64(1) << (ordinals % WORD).astype(np.uint64)

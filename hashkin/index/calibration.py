@@ -29,7 +29,7 @@ _QUERIES = 1000
 # A near-copy is less than half as far away as the last of this many nearest items.
 _SURROUNDINGS = 128
 _ALWAYS_HIDDEN = 2
-# Queries share a scope as long as it hides no more than this share of the items.
+# Queries share a filter bitmap as long as it hides no more than this share of the items.
 _HIDDEN_SHARE = 0.03
 # Of the neighbours that may be missed, the estimates may lose this share, and probing the rest.
 _ESTIMATES_SHARE = 0.2
@@ -71,7 +71,7 @@ def calibrate(index: Index, random: np.random.Generator, progress: Progress) -> 
 
 
 class _Part(NamedTuple):
-    """Queries that share a scope."""
+    """Queries that share a filter bitmap."""
 
     rows: Integers
     hidden: Integers

@@ -48,18 +48,18 @@ _MAX_ENTRY, _MAX_DISTANCE = 63, 65_535
 
 
 class Shortlist(NamedTuple):
-    """Slots, each with a range for its squared score."""
+    """Ordinals, each with a range for its squared score."""
 
-    slots: Integers
+    ordinals: Integers
     lower: Floats
     upper: Floats
 
     def where(self, kept: Flags) -> "Shortlist":
-        return Shortlist(self.slots[kept], self.lower[kept], self.upper[kept])
+        return Shortlist(self.ordinals[kept], self.lower[kept], self.upper[kept])
 
     def joined(self, other: "Shortlist") -> "Shortlist":
         lower, upper = np.append(self.lower, other.lower), np.append(self.upper, other.upper)
-        return Shortlist(np.append(self.slots, other.slots), lower, upper)
+        return Shortlist(np.append(self.ordinals, other.ordinals), lower, upper)
 
     def limit(self, wanted: int) -> np.float32:
         """The upper bound that this many are within."""
@@ -97,7 +97,7 @@ class _Weights(NamedTuple):
 
 
 class Cascade:
-    """For one plan and one scope."""
+    """For one plan and one filter bitmap."""
 
     def __init__(self, contents: Contents, coder: Coder, plan: Plan, matching: Integers) -> None:
         self._contents, self._coder, self._plan = contents, coder, plan
@@ -106,38 +106,38 @@ class Cascade:
     def shortlist(
         self,
         point: Point,
-        category_weights: Floats | None,
+        bit_weights: Floats | None,
         has_excluded: bool,
         refine: Callable[[Integers], Shortlist],
     ) -> Shortlist:
         """The items that may be results, with the bounds that `refine` gave them."""
         plan = self._plan
-        waiting = self._scan(point, category_weights, has_excluded)
+        waiting = self._scan(point, bit_weights, has_excluded)
         most = plan.results + _SPARE
-        if plan.candidates or len(waiting.slots) <= most + _SPARE:
-            return refine(waiting.slots)
+        if plan.candidates or len(waiting.ordinals) <= most + _SPARE:
+            return refine(waiting.ordinals)
         likeliest = waiting.upper <= waiting.limit(most)
-        refined = refine(waiting.slots[likeliest])
+        refined = refine(waiting.ordinals[likeliest])
         rest = ~likeliest & (waiting.lower <= refined.limit(plan.results))
-        return refined.joined(refine(waiting.slots[rest]))
+        return refined.joined(refine(waiting.ordinals[rest]))
 
-    def _scan(self, point: Point, category_weights: Floats | None, has_excluded: bool) -> Shortlist:
+    def _scan(self, point: Point, bit_weights: Floats | None, has_excluded: bool) -> Shortlist:
         plan, signs = self._plan, _Weights.of(point.rotated)
-        categories = None if category_weights is None else _Weights.of(category_weights)
+        categories = None if bit_weights is None else _Weights.of(bit_weights)
         sought = max(plan.candidates, plan.results) + has_excluded
         waiting, limit, first = NOTHING, np.float32(np.inf), None
         radius = limit
         seen, next_look = 0, 2 * plan.candidates or _FIRST_LOOK * plan.results
         for probe in self._coder.quantiser.reference.probes(point):
-            if not len(slots := self._members[probe.partition]):
+            if not len(ordinals := self._members[probe.partition]):
                 continue
             if first is None or seen < _FIRST_ITEMS:
                 first = probe
             elif _effort(point, seen, first, probe, radius) > np.float32(plan.reach):
                 break
-            found = self._estimated(slots, probe, signs, categories)
+            found = self._estimated(ordinals, probe, signs, categories)
             waiting = waiting.joined(found.where(found.lower <= limit))
-            if (seen := seen + len(slots)) >= next_look:
+            if (seen := seen + len(ordinals)) >= next_look:
                 waiting, limit, radius = self._settled(waiting, sought)
                 next_look = _LOOK_GROWTH * seen
         return self._settled(waiting, sought)[0]
@@ -152,9 +152,9 @@ class Cascade:
         return waiting, limit, waiting.limit(1 + candidates // _CANDIDATES_A_RESULT)
 
     def _estimated(
-        self, slots: Integers, probe: Probe, signs: _Weights, categories: _Weights | None
+        self, ordinals: Integers, probe: Probe, signs: _Weights, categories: _Weights | None
     ) -> Shortlist:
-        items = self._contents.entries(slots)
+        items = self._contents.entries(ordinals)
         offsets, slopes = layout.factors_of(items.records).T
         sums = signs.distances(items.records) * (2 * signs.step)
         total = signs.levels.sum() * signs.step
@@ -171,14 +171,14 @@ class Cascade:
             error = _ERROR_A_SLOPE * np.sqrt(variance)
         lower = bound(-total - np.float32(self._plan.margin) * error)
         if categories is None:
-            return Shortlist(slots, lower, upper)
+            return Shortlist(ordinals, lower, upper)
         logs = categories.distances(items.encoding.codes) * categories.step
         penalties = (logs * np.float32(0.5) + 1) * logs + 1  # the start of exp's series
-        return Shortlist(slots, lower * penalties, upper)
+        return Shortlist(ordinals, lower * penalties, upper)
 
     @cached_property
     def _members(self) -> list[Integers]:
-        """The matching slots of each partition."""
+        """The matching ordinals of each partition."""
         partitions = self._contents.column("partitions", self._matching)
         sizes = np.bincount(partitions, minlength=self._coder.quantiser.partition_count)
         return np.split(self._matching[partitions.argsort(kind="stable")], sizes.cumsum()[:-1])

@@ -26,8 +26,8 @@ class Coder:
 
     @cached_property
     def bit_readings(self) -> Floats | None:
-        """(categories, bits): what a unit of pull makes a differing category bit add to the log of
-        a squared distance. It covers whole slices of a code, as far as its last category bit."""
+        """(categories, bits): what a differing category bit adds to the log of a squared distance,
+        for each unit of the query's weight. It covers whole slices, up to the last such bit."""
         if self.model is None or self.model.ranking is None:
             return None
         readings = self.model.ranking.bit_readings[:-1]

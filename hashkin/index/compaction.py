@@ -1,4 +1,4 @@
-"""Folding an index's tail, and any later changes, into a new base whose vectors are in files."""
+"""Folding an index's delta, and any later changes, into a new base whose vectors are in files."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -11,7 +11,7 @@ from hashkin.arrays import Floats, Integers
 from hashkin.index.entries import Entries
 from hashkin.index.index import Index
 from hashkin.index.segment import Segment
-from hashkin.index.terms import Changes
+from hashkin.index.types import Changes
 from hashkin.index.vector_file import VectorWriter, appending
 from hashkin.index.vectors import Vectors
 
@@ -23,15 +23,17 @@ def compact(
     folder: Path, start: Index, changes: Iterable[Changes], files: ExitStack
 ) -> tuple[Segment, list[Vectors]]:
     """The live items after the changes, and their float and 8-bit vectors."""
-    contents, slots = start.contents, start.slots_by_key()
-    entries = contents.entries(slots)
+    contents, ordinals = start.contents, start.ordinals_by_key()
+    entries = contents.entries(ordinals)
     floats = _Appender(folder, contents.base.vectors, files)
     rounded = _Appender(folder, contents.base.byte_vectors, files)
-    in_tail = slots >= contents.tail_start
-    lacking = np.flatnonzero(in_tail | floats.is_new)
-    entries.rows[lacking] = floats.copy(contents.vectors_at(slots[lacking]))
-    lacking = _by_partition(entries, np.flatnonzero(in_tail | rounded.is_new))
-    entries.byte_rows[lacking] = rounded.copy(contents.byte_vectors_at(slots[lacking]).resident())
+    in_delta = ordinals >= contents.delta_start
+    lacking = np.flatnonzero(in_delta | floats.is_new)
+    entries.rows[lacking] = floats.copy(contents.vectors_at(ordinals[lacking]))
+    lacking = _by_partition(entries, np.flatnonzero(in_delta | rounded.is_new))
+    entries.byte_rows[lacking] = rounded.copy(
+        contents.byte_vectors_at(ordinals[lacking]).resident()
+    )
     entries = _fold(entries, changes, start, floats, rounded)
     everything = np.arange(len(entries))
     vectors = [
@@ -42,7 +44,7 @@ def compact(
 
 
 def _by_partition(entries: Entries, items: Integers) -> Integers:
-    """An exact search reads the 8-bit rows in the order of the slots, and so should the file."""
+    """An exact search reads the 8-bit rows in the order of the ordinals, and so should the file."""
     return items[entries.partitions[items].argsort(kind="stable")]
 
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from hashkin.arrays import Floats
 from hashkin.index.coder import Coder
 from hashkin.index.contents import Contents
+from hashkin.index.filter_bitmap import FilterBitmap
 from hashkin.index.plan import Plan
-from hashkin.index.scope import Scope
 from hashkin.index.segment import Segment
 from hashkin.kernel import native
 from hashkin.model.network import contiguous, network_of
@@ -18,21 +18,23 @@ from hashkin.model.network import contiguous, network_of
 
 class Compiled:
     def __init__(self, variant: str, contents: Contents, coder: Coder) -> None:
-        base, tail = contents.base, contents.tail
+        base, delta = contents.base, contents.delta
         self._variant = variant
         self._handle = native.contents(
             base.vectors.dimensions,
             coder.metric == "cosine",
             _arrays_of(base.segment, base.vectors.matrix, base.byte_vectors.matrix),
-            _arrays_of(tail.segment, tail.vectors, tail.byte_vectors),
+            _arrays_of(delta.segment, delta.vectors, delta.byte_vectors),
             base.starts,
             coder.quantiser.handle,
             _model_part(coder),
         )
 
-    def prepare(self, plan: Plan, scope: Scope) -> Callable[..., None]:
+    def prepare(self, plan: Plan, filter_bitmap: FilterBitmap) -> Callable[..., None]:
         """As `Reference.prepare`."""
-        return partial(native.search, native.prepare(self._variant, self._handle, *scope, plan))
+        return partial(
+            native.search, native.prepare(self._variant, self._handle, *filter_bitmap, plan)
+        )
 
 
 def _arrays_of(segment: Segment, vectors: Floats, byte_vectors: Floats) -> tuple[NDArray[Any], ...]:

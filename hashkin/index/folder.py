@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from hashkin.errors import DamagedFileError, NewerFormatError
@@ -14,13 +14,16 @@ from hashkin.index.contents import Base
 from hashkin.index.fit import Fit, fit_from_arrays, fit_to_arrays
 from hashkin.index.index import Index
 from hashkin.index.segment import Segment
-from hashkin.index.terms import Changes
+from hashkin.index.types import Changes
 from hashkin.index.vector_file import Extent, VectorFile
 from hashkin.index.vectors import Vectors
 from hashkin.model import Model
 
 _VERIFIED_AT_OPEN_BYTES = 64 << 20
+# The format's own names, which never change.
 _FIT = "fit."
+_STAMP_FIELDS = "epoch", "model", "counter", "fit"
+_STORED_NAMES = {"sorted_ordinals": "sorted_slots"}
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Stamp:
 
     epoch: str
     model: int | None
-    counter: int
+    sequence: int
     fit: int | None = None
 
 
@@ -42,7 +45,7 @@ class IndexFolder:
     def stamp(self, model_version: int | None) -> Stamp | None:
         """The stamp of a model's file, from its header alone. None if there is no file."""
         try:
-            return Stamp(**index_file.read_header(self._file_of(model_version))["stamp"])
+            return _stamp_in(index_file.read_header(self._file_of(model_version)))
         except FileNotFoundError:
             return None
 
@@ -55,7 +58,7 @@ class IndexFolder:
             header, sections = index_file.map_sections(path)
         except FileNotFoundError:
             return None
-        stamp = Stamp(**header["stamp"])
+        stamp = _stamp_in(header)
         if (stamp.epoch, stamp.model, header["model"]) != (epoch, model_version, _outline(model)):
             raise DamagedFileError(f"{path.name} is the index of another collection or model")
         try:
@@ -140,6 +143,10 @@ class IndexFolder:
             os.close(descriptor)
 
 
+def _stamp_in(header: index_file.Header) -> Stamp:
+    return Stamp(*(header["stamp"][name] for name in _STAMP_FIELDS))
+
+
 def _outline(model: Model | None) -> list[int]:
     return [model.code_bytes, model.predictions_kept, len(model.categories)] if model else []
 
@@ -151,7 +158,7 @@ def _header(stamp: Stamp, coder: Coder, vectors: Sequence[Vectors]) -> index_fil
         for own in vectors
     ]
     return {
-        "stamp": asdict(stamp),
+        "stamp": dict(zip(_STAMP_FIELDS, astuple(stamp), strict=True)),
         "metric": coder.metric,
         "model": _outline(coder.model),
         "vectors": described,
@@ -160,7 +167,8 @@ def _header(stamp: Stamp, coder: Coder, vectors: Sequence[Vectors]) -> index_fil
 
 def _sections(segment: Segment, fit: Fit | None) -> index_file.Sections:
     arrays = fit_to_arrays(fit) if fit else {}
-    return segment.columns() | {_FIT + name: array for name, array in arrays.items()}
+    columns = {_STORED_NAMES.get(name, name): own for name, own in segment.columns().items()}
+    return columns | {_FIT + name: array for name, array in arrays.items()}
 
 
 def _index_of(
@@ -173,6 +181,8 @@ def _index_of(
     arrays = {name.removeprefix(_FIT): sections.pop(name) for name in of_fit}
     coder = Coder(header["metric"], model, fit_from_arrays(arrays) if arrays else None)
     floats, rounded = vectors
+    for name, stored in _STORED_NAMES.items():
+        sections[name] = sections.pop(stored)
     return Index.over(
         coder, Base(Segment(**sections), floats, rounded, coder.quantiser.partition_count)
     )

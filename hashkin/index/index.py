@@ -15,6 +15,7 @@ from hashkin.index.bitmaps import Bitmap
 from hashkin.index.coder import Coder
 from hashkin.index.contents import Base, Contents
 from hashkin.index.entries import Entries, Labels
+from hashkin.index.filter_bitmap import FilterBitmap, Selection
 from hashkin.index.fit import Fit
 from hashkin.index.plan import (
     FEW_MATCHES,
@@ -26,10 +27,9 @@ from hashkin.index.plan import (
     plan_search,
 )
 from hashkin.index.quantiser import Quantised
-from hashkin.index.scope import Scope, Selection
 from hashkin.index.searcher import Prepared, Searcher
 from hashkin.index.segment import Segment
-from hashkin.index.terms import Changes, Hits, Search
+from hashkin.index.types import Changes, Hits, Search
 from hashkin.index.vectors import Vectors
 from hashkin.model import Encoding, Model
 from hashkin.progress import Progress, silent
@@ -73,7 +73,9 @@ class Index:
     def over(coder: Coder, base: Base) -> "Index":
         """An index of every item of this base."""
         count = len(base.segment)
-        return Index(coder, Contents.of(base, coder.code_bytes), bitmaps.first_slots(count), count)
+        return Index(
+            coder, Contents.of(base, coder.code_bytes), bitmaps.first_ordinals(count), count
+        )
 
     def __len__(self) -> int:
         return self.count
@@ -95,9 +97,9 @@ class Index:
         return self.contents.base.vectors.dimensions
 
     @property
-    def tail_size(self) -> int:
+    def delta_size(self) -> int:
         """Rows written, plus rows that died, since the base was laid out."""
-        written = len(self.contents.tail.segment)
+        written = len(self.contents.delta.segment)
         return written + (len(self.contents.base.segment) + written - len(self))
 
     def changed(self, changes: Changes) -> "Index":
@@ -112,13 +114,13 @@ class Index:
         self, model: Model | None, encoding: Encoding | None, labels: "csr_array | None"
     ) -> "Index":
         """The same items and fit under another model. Arrays are in `keys()` order."""
-        coder, slots = Coder(self.metric, model, self.fit), self.slots_by_key()
-        own = self.contents.entries(slots)
+        coder, ordinals = Coder(self.metric, model, self.fit), self.ordinals_by_key()
+        own = self.contents.entries(ordinals)
         quantised = Quantised(own.partitions, own.records, np.zeros((0, 0), np.float32))
         given = Labels.of(labels, len(own))
-        entries = coder.entries(own.keys, slots, slots, quantised, encoding, given)
-        byte_vectors = self.contents.byte_vectors_at(slots) if self.fit else None
-        return _assembled(coder, entries, self.contents.vectors_at(slots), byte_vectors)
+        entries = coder.entries(own.keys, ordinals, ordinals, quantised, encoding, given)
+        byte_vectors = self.contents.byte_vectors_at(ordinals) if self.fit else None
+        return _assembled(coder, entries, self.contents.vectors_at(ordinals), byte_vectors)
 
     def with_fit(
         self, fit: Fit | None, progress: Progress = silent, scratch: Path | None = None
@@ -127,8 +129,8 @@ class Index:
 
         The 8-bit rows are kept in a nameless file in `scratch`, or else in memory.
         """
-        coder, slots = Coder(self.metric, self.model, fit), self.slots_by_key()
-        own, vectors = self.contents.entries(slots), self.contents.vectors_at(slots)
+        coder, ordinals = Coder(self.metric, self.model, fit), self.ordinals_by_key()
+        own, vectors = self.contents.entries(ordinals), self.contents.vectors_at(ordinals)
         records = np.empty((len(own), coder.quantiser.record_bytes), np.uint8)
         rows, done = _room((len(own), coder.quantiser.row_words), scratch), 0
         for batch in vectors.batches():
@@ -160,79 +162,79 @@ class Index:
     ) -> list[Hits]:
         """min(k, matching) hits for each of (n, d) queries. `excluded` is one key a query."""
         queries = self._checked(queries)
-        scope = None if allowed is None else allowed.within(self.live)
+        filter_bitmap = None if allowed is None else allowed.within(self.live)
         if excluded is None:
-            return self._answer(search, scope, queries, None)
-        slots = self._slots(excluded, scope)
-        inside, outside = np.flatnonzero(slots >= 0), np.flatnonzero(slots < 0)
-        hits = self._answer(search, scope, queries[inside], slots[inside])
-        hits += self._answer(search, scope, queries[outside], None)
+            return self._answer(search, filter_bitmap, queries, None)
+        ordinals = self._ordinals(excluded, filter_bitmap)
+        inside, outside = np.flatnonzero(ordinals >= 0), np.flatnonzero(ordinals < 0)
+        hits = self._answer(search, filter_bitmap, queries[inside], ordinals[inside])
+        hits += self._answer(search, filter_bitmap, queries[outside], None)
         return [hits[place] for place in np.concatenate([inside, outside]).argsort()]
 
     def bytes_read(self, search: Search, allowed: Selection | None = None) -> int:
         """Roughly, for one query. This sizes the work before it is done."""
-        scope = None if allowed is None else allowed.within(self.live)
-        matching = len(self) if scope is None else scope.total
-        if scope is not None and matching <= FEW_MATCHES and search.mode != "hash":
+        filter_bitmap = None if allowed is None else allowed.within(self.live)
+        matching = len(self) if filter_bitmap is None else filter_bitmap.total
+        if filter_bitmap is not None and matching <= FEW_MATCHES and search.mode != "hash":
             return matching * 4 * self.dimensions
-        plan = self._prepared(search, scope, 0).plan
+        plan = self._prepared(search, filter_bitmap, 0).plan
         return bytes_read(plan, self.coder, self.dimensions, len(self), matching)
 
     def prepare(self, plan: Plan, hidden: Integers) -> Prepared:
         """A plan of the caller's own, among all items but those with these keys."""
         bitmap = self.live.copy()
-        bitmaps.drop_slots(bitmap, self._known_slots(hidden))
-        return self._searcher.prepare(plan, Scope.of(bitmap))
+        bitmaps.drop_ordinals(bitmap, self._known_ordinals(hidden))
+        return self._searcher.prepare(plan, FilterBitmap.of(bitmap))
 
     def default_candidates(self) -> dict[str, int]:
         return default_candidates(self.model, self.fit, len(self)) if self.model else {}
 
     def keys(self) -> Integers:
         """Every live key, ascending."""
-        return self.contents.column("keys", self.slots_by_key())
+        return self.contents.column("keys", self.ordinals_by_key())
 
     def vectors(self) -> Vectors:
         """The vectors in `keys()` order, without a copy."""
-        return self.contents.vectors_at(self.slots_by_key())
+        return self.contents.vectors_at(self.ordinals_by_key())
 
     def vectors_of(self, keys: Integers) -> Floats:
-        return self.contents.read_vectors(self._known_slots(keys))
+        return self.contents.read_vectors(self._known_ordinals(keys))
 
     def encoding_of(self, keys: Integers) -> Encoding:
         """Codes and predictions. Given labels play no part."""
-        return self.contents.entries(self._known_slots(keys)).encoding
+        return self.contents.entries(self._known_ordinals(keys)).encoding
 
     def keys_predicted(self, categories: Integers) -> Integers:
         """The live keys, ascending, whose top prediction is one of these."""
         found = [np.zeros(0, np.int64)]
         for segment, first in self.contents.segments() if self.coder.kept else ():
-            slots = np.flatnonzero(np.isin(segment.categories[:, 0], categories))
-            found.append(segment.keys[slots[bitmaps.has_slots(self.live, slots + first)]])
+            ordinals = np.flatnonzero(np.isin(segment.categories[:, 0], categories))
+            found.append(segment.keys[ordinals[bitmaps.has_ordinals(self.live, ordinals + first)]])
         return np.sort(np.concatenate(found))
 
     def sampled_entries(self) -> Entries:
         """Some thousands of the live items, evenly spread."""
-        end = self.contents.tail_start + len(self.contents.tail.segment)
-        slots = np.arange(0, end, 1 + len(self) // _ENTRIES_SAMPLED)
-        return self.contents.entries(slots[bitmaps.has_slots(self.live, slots)])
+        end = self.contents.delta_start + len(self.contents.delta.segment)
+        ordinals = np.arange(0, end, 1 + len(self) // _ENTRIES_SAMPLED)
+        return self.contents.entries(ordinals[bitmaps.has_ordinals(self.live, ordinals)])
 
     def select(self, keys: Integers, earlier: Selection | None = None) -> Selection:
-        """These keys' present slots, plus those of a selection made on an ancestor.
+        """These keys' present ordinals, plus those of a selection made on an ancestor.
 
-        Unknown keys are ignored. A rewritten item takes a new slot, which `earlier` lacks.
+        Unknown keys are ignored. A rewritten item takes a new ordinal, which `earlier` lacks.
         """
         keys = np.sort(keys)
         distinct = np.ones(len(keys), bool)
         np.not_equal(keys[1:], keys[:-1], out=distinct[1:])
-        slots = self._slots(keys[distinct], None)
-        return (earlier or Selection()).including(slots[slots >= 0], self.live)
+        ordinals = self._ordinals(keys[distinct], None)
+        return (earlier or Selection()).including(ordinals[ordinals >= 0], self.live)
 
-    def slots_by_key(self) -> Integers:
-        """The live slots, in `keys()` order."""
-        parts = [part.sorted_slots + np.int64(first) for part, first in self.contents.segments()]
-        if not self.tail_size:
+    def ordinals_by_key(self) -> Integers:
+        """The live ordinals, in `keys()` order."""
+        parts = [part.sorted_ordinals + np.int64(first) for part, first in self.contents.segments()]
+        if not self.delta_size:
             return parts[0]
-        stored, recent = (slots[bitmaps.has_slots(self.live, slots)] for slots in parts)
+        stored, recent = (ordinals[bitmaps.has_ordinals(self.live, ordinals)] for ordinals in parts)
         stored_keys = self.contents.base.segment.keys[stored]
         places = stored_keys.searchsorted(self.contents.column("keys", recent))
         return np.insert(stored, places, recent)
@@ -246,13 +248,17 @@ class Index:
         """Recent ones among all items, as preparing one takes as long as running it."""
         return {}
 
-    def _prepared(self, search: Search, scope: Scope | None, left_out: int) -> Prepared:
-        usual = scope is None and not left_out
+    def _prepared(
+        self, search: Search, filter_bitmap: FilterBitmap | None, left_out: int
+    ) -> Prepared:
+        usual = filter_bitmap is None and not left_out
         if usual and (known := self._usual_searches.get(search)):
             return known
-        scope = scope or Scope(self.live, None, self.count)
-        census = Census(scope.total, max(0, scope.total - left_out))
-        prepared = self._searcher.prepare(plan_search(self.model, self.fit, search, census), scope)
+        filter_bitmap = filter_bitmap or FilterBitmap(self.live, None, self.count)
+        census = Census(filter_bitmap.total, max(0, filter_bitmap.total - left_out))
+        prepared = self._searcher.prepare(
+            plan_search(self.model, self.fit, search, census), filter_bitmap
+        )
         if usual:
             if len(self._usual_searches) >= _SEARCHES_KEPT:
                 self._usual_searches.clear()
@@ -260,10 +266,14 @@ class Index:
         return prepared
 
     def _answer(
-        self, search: Search, scope: Scope | None, queries: Floats, excluded: Integers | None
+        self,
+        search: Search,
+        filter_bitmap: FilterBitmap | None,
+        queries: Floats,
+        excluded: Integers | None,
     ) -> list[Hits]:
         def prepared(own: Search) -> Prepared:
-            return self._prepared(own, scope, excluded is not None)
+            return self._prepared(own, filter_bitmap, excluded is not None)
 
         adapts = search.offset and search.candidates is None
         if adapts and prepared(search._replace(offset=0)).plan.route == Route.CASCADE:
@@ -278,32 +288,32 @@ class Index:
         self, entries: Entries, vectors: Floats, byte_vectors: Floats, removed: Integers
     ) -> "Index":
         contents = self.contents
-        slots = self._slots(np.concatenate([entries.keys, removed]).astype(np.int64), None)
-        dead = np.unique(slots[slots >= 0])
-        first = contents.tail_start + len(contents.tail.segment)
+        ordinals = self._ordinals(np.concatenate([entries.keys, removed]).astype(np.int64), None)
+        dead = np.unique(ordinals[ordinals >= 0])
+        first = contents.delta_start + len(contents.delta.segment)
         live = bitmaps.resized(self.live, bitmaps.words_for(first + len(entries)))
-        bitmaps.drop_slots(live, dead)
-        bitmaps.add_slots(live, np.arange(first, first + len(entries)))
+        bitmaps.drop_ordinals(live, dead)
+        bitmaps.add_ordinals(live, np.arange(first, first + len(entries)))
         if len(entries):
-            tail = contents.tail.extended(entries, vectors, byte_vectors)
-            contents = replace(contents, tail=tail)
+            delta = contents.delta.extended(entries, vectors, byte_vectors)
+            contents = replace(contents, delta=delta)
         return Index(self.coder, contents, live, len(self) - len(dead) + len(entries))
 
-    def _slots(self, keys: Integers, scope: Scope | None) -> Integers:
-        """Each key's slot if it is live and in scope, else -1."""
-        slots = self.contents.find(np.asarray(keys, np.int64))
-        if scope is None and not self.tail_size:
-            return slots
-        found = np.flatnonzero(slots >= 0)
-        scope = scope or Scope(self.live, None, self.count)
-        slots[found[~scope.has(slots[found])]] = -1
-        return slots
+    def _ordinals(self, keys: Integers, filter_bitmap: FilterBitmap | None) -> Integers:
+        """Each key's ordinal if it is live and passes the filter, else -1."""
+        ordinals = self.contents.find(np.asarray(keys, np.int64))
+        if filter_bitmap is None and not self.delta_size:
+            return ordinals
+        found = np.flatnonzero(ordinals >= 0)
+        filter_bitmap = filter_bitmap or FilterBitmap(self.live, None, self.count)
+        ordinals[found[~filter_bitmap.has(ordinals[found])]] = -1
+        return ordinals
 
-    def _known_slots(self, keys: Integers) -> Integers:
-        slots = self._slots(keys, None)
-        if (slots < 0).any():
-            raise NotFoundError(f"the index has no item with the key {keys[slots.argmin()]}")
-        return slots
+    def _known_ordinals(self, keys: Integers) -> Integers:
+        ordinals = self._ordinals(keys, None)
+        if (ordinals < 0).any():
+            raise NotFoundError(f"the index has no item with the key {keys[ordinals.argmin()]}")
+        return ordinals
 
     def _checked(self, queries: Floats) -> Floats:
         queries = np.ascontiguousarray(queries, np.float32)
@@ -318,7 +328,7 @@ class Index:
 def _assembled(
     coder: Coder, entries: Entries, vectors: Vectors, byte_vectors: Vectors | None
 ) -> Index:
-    """An index of entries in key order, pointed at these vectors. Recent ones go to its tail."""
+    """An index of entries in key order, pointed at these vectors. Recent ones go to its delta."""
     rows = np.arange(len(entries)) if vectors.rows is None else vectors.rows
     if byte_vectors is None:
         byte_vectors = Vectors(np.zeros((len(rows), 0), np.float32), np.arange(len(rows)))

@@ -40,25 +40,25 @@ def empty_blocks(count: int, code_bytes: int) -> Bytes:
     return aligned_zeros((-(-count // BLOCK), padded_bytes(8 * code_bytes), BLOCK), np.uint8)
 
 
-def put_codes(blocks: Bytes, slots: Integers, codes: Bytes) -> None:
-    blocks[slots // BLOCK, : codes.shape[1], slots % BLOCK] = codes
+def put_codes(blocks: Bytes, ordinals: Integers, codes: Bytes) -> None:
+    blocks[ordinals // BLOCK, : codes.shape[1], ordinals % BLOCK] = codes
 
 
-def codes_at(blocks: Bytes, slots: Integers, code_bytes: int) -> Bytes:
-    return blocks[slots // BLOCK, :code_bytes, slots % BLOCK]
+def codes_at(blocks: Bytes, ordinals: Integers, code_bytes: int) -> Bytes:
+    return blocks[ordinals // BLOCK, :code_bytes, ordinals % BLOCK]
 
 
-def put_records(blocks: Bytes, slots: Integers, records: Bytes) -> None:
+def put_records(blocks: Bytes, ordinals: Integers, records: Bytes) -> None:
     if blocks.shape[1]:
-        put_codes(blocks, slots, records[:, :-FACTOR_BYTES])
-        _factors_in(blocks)[slots // BLOCK, slots % BLOCK] = records[:, -FACTOR_BYTES:]
+        put_codes(blocks, ordinals, records[:, :-FACTOR_BYTES])
+        _factors_in(blocks)[ordinals // BLOCK, ordinals % BLOCK] = records[:, -FACTOR_BYTES:]
 
 
-def records_at(blocks: Bytes, slots: Integers) -> Bytes:
+def records_at(blocks: Bytes, ordinals: Integers) -> Bytes:
     if not blocks.shape[1]:
-        return np.zeros((len(slots), 0), np.uint8)
-    signs = codes_at(blocks, slots, blocks.shape[1] - FACTOR_BYTES)
-    return np.hstack([signs, _factors_in(blocks)[slots // BLOCK, slots % BLOCK]])
+        return np.zeros((len(ordinals), 0), np.uint8)
+    signs = codes_at(blocks, ordinals, blocks.shape[1] - FACTOR_BYTES)
+    return np.hstack([signs, _factors_in(blocks)[ordinals // BLOCK, ordinals % BLOCK]])
 
 
 def factors_of(records: Bytes) -> Floats:

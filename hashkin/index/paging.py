@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hashkin.index.terms import Hits, Search
+from hashkin.index.types import Hits, Search
 
 _GROWTH = 4
 

@@ -8,7 +8,7 @@ from hashkin.arrays import Mode
 from hashkin.errors import ConflictError
 from hashkin.index.coder import Coder
 from hashkin.index.fit import Fit
-from hashkin.index.terms import Search
+from hashkin.index.types import Search
 from hashkin.model import Model
 
 DEFAULT_RECALL = 0.975

@@ -12,8 +12,8 @@ from hashkin.index import hamming, rounding
 from hashkin.index.cascade import Cascade, Shortlist
 from hashkin.index.coder import Coder
 from hashkin.index.contents import Contents
+from hashkin.index.filter_bitmap import FilterBitmap
 from hashkin.index.plan import Plan, Route
-from hashkin.index.scope import Scope
 
 _NUMBERS_AT_ONCE = 1 << 18
 
@@ -22,10 +22,10 @@ class Reference:
     def __init__(self, contents: Contents, coder: Coder) -> None:
         self._contents, self._coder = contents, coder
 
-    def prepare(self, plan: Plan, scope: Scope) -> Callable[..., None]:
-        """A call that takes queries and their excluded slots, and fills the columns that follow:
+    def prepare(self, plan: Plan, filter_bitmap: FilterBitmap) -> Callable[..., None]:
+        """A call that takes queries and their excluded ordinals, and fills the columns that follow:
         keys, distances and, if given, predictions and their probabilities."""
-        return _Search(self._contents, self._coder, plan, scope.listed()).fill
+        return _Search(self._contents, self._coder, plan, filter_bitmap.listed()).fill
 
 
 class _Search:
@@ -37,101 +37,101 @@ class _Search:
 
     def fill(self, queries: Floats, excluded: Integers | None, *columns: NDArray[Any]) -> None:
         for row, query in enumerate(queries if self._plan.results else ()):
-            slots, scores = self._scored(query, -1 if excluded is None else int(excluded[row]))
-            slots, scores = self._best(slots, scores, self._plan.results)
-            found = self._contents.column("keys", slots), scores, *self._predictions(slots)
+            ordinals, scores = self._scored(query, -1 if excluded is None else int(excluded[row]))
+            ordinals, scores = self._best(ordinals, scores, self._plan.results)
+            found = self._contents.column("keys", ordinals), scores, *self._predictions(ordinals)
             for column, own in zip(columns, found, strict=False):
                 column[row] = own
 
     def _scored(self, query: Floats, excluded: int) -> tuple[Integers, Floats]:
-        plan, model, pulls, weights = self._plan, self._coder.model, None, None
+        plan, model, query_weights, weights = self._plan, self._coder.model, None, None
         vector = rounding.normalised(query[None])[0] if self._cosine else query
         # The 8-bit vectors would save NumPy nothing here, and the answer is the same.
-        slots = self._matching[self._matching != excluded]
+        ordinals = self._matching[self._matching != excluded]
         if model and plan.route == Route.HAMMING:
-            slots, scores = self._by_codes(model.encode(query[None]).codes[0], excluded)
+            ordinals, scores = self._by_codes(model.encode(query[None]).codes[0], excluded)
             if not plan.rescored:
-                return slots, scores
-            slots, _ = self._best(slots, scores, plan.rescored)
+                return ordinals, scores
+            ordinals, _ = self._best(ordinals, scores, plan.rescored)
         if model and model.ranking and plan.blended:
-            (projections,), _, (pulls,) = model.aim(query[None], model.ranking)
-            weights = self._category_weights(projections, pulls)
+            (projections,), _, (query_weights,) = model.weigh(query[None], model.ranking)
+            weights = self._category_bit_weights(projections, query_weights)
         if plan.route == Route.CASCADE:
-            slots = self._shortlisted(vector, pulls, weights, excluded)
-        return slots, self._distances(vector, slots) * self._factors(pulls, slots)
+            ordinals = self._shortlisted(vector, query_weights, weights, excluded)
+        return ordinals, self._distances(vector, ordinals) * self._factors(query_weights, ordinals)
 
     def _by_codes(self, code: Bytes, excluded: int) -> tuple[Integers, Floats]:
         plan, model, kept = self._plan, self._coder.model, self._matching != excluded
         scores = hamming.distances(self._codes, code)[kept]
-        slots, scores = self._best(self._matching[kept], scores, plan.candidates)
+        ordinals, scores = self._best(self._matching[kept], scores, plan.candidates)
         if not (plan.neighbours and model and model.category_weights is not None):
-            return slots, scores
-        items = self._contents.entries(slots)
-        neighbours = items[np.arange(min(plan.neighbours, len(slots)))]
+            return ordinals, scores
+        items = self._contents.entries(ordinals)
+        neighbours = items[np.arange(min(plan.neighbours, len(ordinals)))]
         weights = hamming.mean_weights(model.category_weights, neighbours)
-        return slots, hamming.weighted_distances(items.encoding.codes, code, weights)
+        return ordinals, hamming.weighted_distances(items.encoding.codes, code, weights)
 
     @cached_property
     def _codes(self) -> Bytes:
         return self._contents.entries(self._matching).encoding.codes
 
-    def _category_weights(self, projections: Floats, pulls: Floats) -> Floats | None:
+    def _category_bit_weights(self, projections: Floats, query_weights: Floats) -> Floats | None:
         """No weight opposes the query's own bit, so that a near-duplicate is always a candidate."""
         readings = self._coder.bit_readings
         if readings is None or not readings.size:
             return None
-        weights: Floats = (pulls[:-1, None] * readings).sum(axis=0)
+        weights: Floats = (query_weights[:-1, None] * readings).sum(axis=0)
         own = np.resize(projections, len(weights))  # past the last bit, weights are zero anyway
         return np.where((weights >= 0) == (own >= 0), weights, np.float32(0))
 
     def _shortlisted(
-        self, vector: Floats, pulls: Floats | None, weights: Floats | None, excluded: int
+        self, vector: Floats, query_weights: Floats | None, weights: Floats | None, excluded: int
     ) -> Integers:
         point = self._coder.quantiser.reference.point(vector)
 
-        def refine(slots: Integers) -> Shortlist:
-            slots = slots[slots != excluded]
-            rows = rounding.from_rows(self._contents.read_byte_vectors(slots), len(vector))
+        def refine(ordinals: Integers) -> Shortlist:
+            ordinals = ordinals[ordinals != excluded]
+            rows = rounding.from_rows(self._contents.read_byte_vectors(ordinals), len(vector))
             lower, upper = rounding.bounds(point.whole, rows, self._plan.caution)
-            factors = self._factors(pulls, slots) ** (1 if self._cosine else 2)
-            return Shortlist(slots, lower * factors, upper * factors)
+            factors = self._factors(query_weights, ordinals) ** (1 if self._cosine else 2)
+            return Shortlist(ordinals, lower * factors, upper * factors)
 
         refined = self._cascade.shortlist(point, weights, excluded >= 0, refine)
-        return refined.slots[refined.lower <= refined.limit(self._plan.results)]
+        return refined.ordinals[refined.lower <= refined.limit(self._plan.results)]
 
-    def _distances(self, vector: Floats, slots: Integers) -> Floats:
-        squares, step = np.empty(len(slots), np.float32), 1 + _NUMBERS_AT_ONCE // len(vector)
-        for start in range(0, len(slots), step):
-            rows = self._contents.read_vectors(slots[start : start + step])
+    def _distances(self, vector: Floats, ordinals: Integers) -> Floats:
+        squares, step = np.empty(len(ordinals), np.float32), 1 + _NUMBERS_AT_ONCE // len(vector)
+        for start in range(0, len(ordinals), step):
+            rows = self._contents.read_vectors(ordinals[start : start + step])
             rows = rounding.normalised(rows) if self._cosine else rows
             squares[start : start + step] = rounding.squared_lengths(rows - vector)
         # On unit vectors 1 - cosine is half the squared distance, which keeps its precision near 0.
         return squares * np.float32(0.5) if self._cosine else np.sqrt(squares)
 
-    def _factors(self, pulls: Floats | None, slots: Integers) -> Floats:
-        """exp(-agreement): pulls summed over given labels, or else over the predictions' roots."""
-        if pulls is None:
-            return np.ones(len(slots), np.float32)
-        items = self._contents.entries(slots)
+    def _factors(self, query_weights: Floats | None, ordinals: Integers) -> Floats:
+        """exp(-agreement), summed over given labels, or else over the predictions' roots."""
+        if query_weights is None:
+            return np.ones(len(ordinals), np.float32)
+        items = self._contents.entries(ordinals)
         assert items.labels is not None
         counts, stored = items.labels.counts, items.encoding
         owners = np.repeat(np.arange(len(items)), counts)
-        given = np.bincount(owners, pulls[items.labels.categories], len(items))
+        given = np.bincount(owners, query_weights[items.labels.categories], len(items))
         roots = np.sqrt(stored.probabilities.astype(np.float32))
-        predicted = (pulls[stored.categories] * roots).sum(axis=1)
+        predicted = (query_weights[stored.categories] * roots).sum(axis=1)
         factors: Floats = np.exp(-np.where(counts > 0, given, predicted)).astype(np.float32)
         return factors
 
-    def _best(self, slots: Integers, scores: Floats, count: int) -> tuple[Integers, Floats]:
+    def _best(self, ordinals: Integers, scores: Floats, count: int) -> tuple[Integers, Floats]:
         """The first `count` in order of score and key."""
         if count < len(scores):
             close = ~(scores > np.partition(scores, count - 1)[count - 1])
-            slots, scores = slots[close], scores[close]
-        order = np.lexsort((self._contents.column("keys", slots), scores))[:count]
-        return slots[order], scores[order]
+            ordinals, scores = ordinals[close], scores[close]
+        order = np.lexsort((self._contents.column("keys", ordinals), scores))[:count]
+        return ordinals[order], scores[order]
 
-    def _predictions(self, slots: Integers) -> tuple[Integers, Floats]:
+    def _predictions(self, ordinals: Integers) -> tuple[Integers, Floats]:
         if not self._coder.kept:
-            return np.full(len(slots), -1), np.zeros(len(slots), np.float32)
-        categories = self._contents.column("categories", slots)
-        return categories[:, 0], self._contents.column("probabilities", slots)[:, 0]
+            return np.full(len(ordinals), -1), np.zeros(len(ordinals), np.float32)
+        categories = self._contents.column("categories", ordinals)
+        return categories[:, 0], self._contents.column("probabilities", ordinals)[:, 0]

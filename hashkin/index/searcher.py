@@ -11,10 +11,10 @@ from hashkin.index.bitmaps import words_for
 from hashkin.index.coder import Coder
 from hashkin.index.compiled import Compiled
 from hashkin.index.contents import Contents
+from hashkin.index.filter_bitmap import FilterBitmap
 from hashkin.index.plan import Plan, Route
 from hashkin.index.reference import Reference
-from hashkin.index.scope import Scope
-from hashkin.index.terms import Hits
+from hashkin.index.types import Hits
 from hashkin.kernel import NUMPY, kernel_name
 from hashkin.kernel.parallel import in_parts
 
@@ -23,7 +23,7 @@ _QUERIES_A_THREAD = {Route.EVERY_VECTOR: 4, Route.CASCADE: 16, Route.HAMMING: 4}
 
 
 class Prepared(NamedTuple):
-    """A plan for one scope. `excluded`, if given, holds a slot in scope for each query."""
+    """A plan for one filter bitmap. `excluded` holds an ordinal that passes for each query."""
 
     plan: Plan
     fill: Callable[..., None]
@@ -64,9 +64,11 @@ class Searcher:
         self._kernel = (
             Reference(contents, coder) if variant == NUMPY else Compiled(variant, contents, coder)
         )
-        self._words = words_for(contents.tail_start + len(contents.tail.segment))
+        self._words = words_for(contents.delta_start + len(contents.delta.segment))
 
-    def prepare(self, plan: Plan, scope: Scope) -> Prepared:
+    def prepare(self, plan: Plan, filter_bitmap: FilterBitmap) -> Prepared:
         if plan.route != Route.EVERY_VECTOR:
-            scope = Scope(scope.as_bitmap(self._words), None, scope.total)
-        return Prepared(plan, self._kernel.prepare(plan, scope))
+            filter_bitmap = FilterBitmap(
+                filter_bitmap.as_bitmap(self._words), None, filter_bitmap.total
+            )
+        return Prepared(plan, self._kernel.prepare(plan, filter_bitmap))

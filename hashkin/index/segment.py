@@ -1,4 +1,4 @@
-"""Items laid out for scanning. An index has two segments: a sorted base and a short tail."""
+"""Items laid out for scanning. An index has two segments: a sorted base and a short delta."""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -16,7 +16,7 @@ _NO_LABELS = Labels(np.zeros(0, np.uint32), np.zeros(0, np.uint16))
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """Columns by slot. Their names are the index file's sections."""
+    """Columns by ordinal. Their names are the index file's sections."""
 
     signs: Bytes
     """The fit's records, in blocks."""
@@ -33,20 +33,20 @@ class Segment:
     label_categories: NDArray[np.uint16]
     sorted_keys: Integers
     """Each key once, ascending."""
-    sorted_slots: NDArray[np.uint32]
-    """The latest slot of each of `sorted_keys`."""
+    sorted_ordinals: NDArray[np.uint32]
+    """The latest ordinal of each of `sorted_keys`."""
 
     @staticmethod
     def arrange(entries: Entries) -> "Segment":
         """Entries with ascending keys, sorted by partition and then by key."""
         order = np.argsort(entries.partitions, kind="stable")
-        slots = np.empty(len(order), np.uint32)
-        slots[order] = np.arange(len(order))
+        ordinals = np.empty(len(order), np.uint32)
+        ordinals[order] = np.arange(len(order))
         encoding = entries.encoding
         signs = layout.empty_blocks(len(order), entries.records.shape[1])
         codes = layout.empty_blocks(len(order), encoding.codes.shape[1])
-        layout.put_records(signs, slots.astype(np.int64), entries.records)
-        layout.put_codes(codes, slots.astype(np.int64), encoding.codes)
+        layout.put_records(signs, ordinals.astype(np.int64), entries.records)
+        layout.put_codes(codes, ordinals.astype(np.int64), encoding.codes)
         labels = entries.labels[order] if entries.labels else _NO_LABELS
         return Segment(
             signs,
@@ -60,7 +60,7 @@ class Segment:
             labels.starts,
             labels.categories,
             entries.keys,
-            slots,
+            ordinals,
         )
 
     def __len__(self) -> int:
@@ -69,22 +69,24 @@ class Segment:
     def columns(self) -> dict[str, NDArray[Any]]:
         return {column.name: getattr(self, column.name) for column in fields(self)}
 
-    def entries(self, slots: Integers, code_bytes: int) -> Entries:
-        codes = layout.codes_at(self.codes, slots, code_bytes)
+    def entries(self, ordinals: Integers, code_bytes: int) -> Entries:
+        codes = layout.codes_at(self.codes, ordinals, code_bytes)
         labels = Labels(self.label_starts, self.label_categories)
         return Entries(
-            self.keys[slots],
-            self.rows[slots],
-            self.byte_rows[slots],
-            self.partitions[slots],
-            layout.records_at(self.signs, slots),
-            Encoding(codes, self.categories[slots], self.probabilities[slots]),
-            labels[slots] if len(labels.starts) else None,
+            self.keys[ordinals],
+            self.rows[ordinals],
+            self.byte_rows[ordinals],
+            self.partitions[ordinals],
+            layout.records_at(self.signs, ordinals),
+            Encoding(codes, self.categories[ordinals], self.probabilities[ordinals]),
+            labels[ordinals] if len(labels.starts) else None,
         )
 
     def find(self, keys: Integers) -> Integers:
-        """Each key's latest slot, or -1."""
+        """Each key's latest ordinal, or -1."""
         if not len(self.sorted_keys):
             return np.full(len(keys), -1)
         places = np.minimum(self.sorted_keys.searchsorted(keys), len(self.sorted_keys) - 1)
-        return np.where(self.sorted_keys[places] == keys, self.sorted_slots[places], np.int64(-1))
+        return np.where(
+            self.sorted_keys[places] == keys, self.sorted_ordinals[places], np.int64(-1)
+        )

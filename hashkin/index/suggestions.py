@@ -30,28 +30,28 @@ def suggest(index: Index, labelled_keys: Integers, limit: int) -> Integers:
         return considered[:0]
     doubts = _doubts(index, considered)
     # Drawn in proportion to doubt (Efraimidis and Spirakis, 2006).
-    order = np.argsort(-np.log(_chances(considered, stream=2)) / doubts, kind="stable")
+    order = np.argsort(-np.log(_posteriors(considered, stream=2)) / doubts, kind="stable")
     pool = order[:_COMPARED]
     points = _points(index, np.r_[considered[pool], _drawn(keys[has_label], _LABELS_COMPARED)])
     picks = _representatives(points[: len(pool)], points[len(pool) :], doubts[pool], limit)
     return considered[np.r_[pool[picks], order[_COMPARED:limit]]]
 
 
-def _chances(keys: Integers, stream: int) -> Floats:
+def _posteriors(keys: Integers, stream: int) -> Floats:
     """A fixed number in (0, 1) for each key, so that one new label changes few suggestions."""
     mixed = keys.astype(np.uint64) * np.uint64(2) + np.uint64(stream)
     for _ in range(2):
         mixed *= np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(32)
-    chances: Floats = ((mixed >> np.uint64(41)).astype(np.float32) + 0.5) / 2**23
-    return chances
+    posteriors: Floats = ((mixed >> np.uint64(41)).astype(np.float32) + 0.5) / 2**23
+    return posteriors
 
 
 def _drawn(keys: Integers, count: int) -> Integers:
     if len(keys) <= count:
         return keys
-    chances = _chances(keys, stream=1)
-    drawn: Integers = keys[chances <= np.partition(chances, count - 1)[count - 1]]
+    posteriors = _posteriors(keys, stream=1)
+    drawn: Integers = keys[posteriors <= np.partition(posteriors, count - 1)[count - 1]]
     return drawn
 
 
@@ -78,7 +78,7 @@ def _folded(rows: Floats) -> Floats:
     """At most `_DIMENSIONS` columns, each a sum with random signs, which keeps distances."""
     if rows.shape[1] <= _DIMENSIONS:
         return rows
-    signed = rows * np.sign(_chances(np.arange(rows.shape[1]), stream=1) - 0.5)
+    signed = rows * np.sign(_posteriors(np.arange(rows.shape[1]), stream=1) - 0.5)
     padded = np.pad(signed, ((0, 0), (0, -rows.shape[1] % _DIMENSIONS)))
     folded: Floats = padded.reshape(len(rows), -1, _DIMENSIONS).sum(axis=1)
     return folded

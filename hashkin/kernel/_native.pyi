@@ -16,7 +16,7 @@ def network(
     /,
 ) -> tuple[object, int, int]: ...
 def read(
-    variant: str, network: object, vectors: _Array, projections: _Array, chances: _Array, /
+    variant: str, network: object, vectors: _Array, projections: _Array, posteriors: _Array, /
 ) -> None: ...
 def fit(
     cosine: bool,
@@ -36,7 +36,7 @@ def contents(
     dimensions: int,
     cosine: bool,
     base: tuple[_Array, ...],
-    tail: tuple[_Array, ...],
+    delta: tuple[_Array, ...],
     starts: _Array,
     fit: object | None,
     model: tuple[object, ...] | None,
@@ -46,7 +46,7 @@ def prepare(
     variant: str,
     contents: object,
     bitmap: _Array | None,
-    slots: _Array | None,
+    ordinals: _Array | None,
     total: int,
     plan: tuple[float, ...],
     /,

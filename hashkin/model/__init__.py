@@ -1,18 +1,18 @@
 """The one form in which every method's result is stored and served."""
 
-from hashkin.model.chances import Chances
 from hashkin.model.encoding import Encoding
 from hashkin.model.fitted import Model, Table
+from hashkin.model.partial_softmax import PartialSoftmax
 from hashkin.model.ranking import Ranking
 from hashkin.model.steps import Affine, Normalise, Rbf, Softmax, Step, Vote
 from hashkin.model.storage import dump_model, load_model
 
 __all__ = [
     "Affine",
-    "Chances",
     "Encoding",
     "Model",
     "Normalise",
+    "PartialSoftmax",
     "Ranking",
     "Rbf",
     "Softmax",

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from hashkin.arrays import Flags, Floats, Metric
+from hashkin.model.drift_detector import DriftDetector
 from hashkin.model.encoding import Encoding
-from hashkin.model.familiarity import Familiarity
 from hashkin.model.network import read
 from hashkin.model.ranking import Ranking
 from hashkin.model.steps import Affine, Step
@@ -54,7 +54,7 @@ class Model:
     """How many of the nearest candidates decide a query's weights in Eq. 18."""
     ranking: Ranking | None = None
     """Without it, mode `semantic` rescores mode `hash`'s candidates by true distance."""
-    familiarity: Familiarity | None = None
+    drift_detector: DriftDetector | None = None
 
     @property
     def bits(self) -> int:
@@ -69,11 +69,11 @@ class Model:
         projections, probabilities, _ = self._read(vectors)
         return projections, probabilities
 
-    def aim(self, queries: Floats, ranking: Ranking) -> tuple[Floats, Floats, Floats]:
-        """What a ranking makes of (n, d) queries: projections, bit weights and pulls."""
+    def weigh(self, queries: Floats, ranking: Ranking) -> tuple[Floats, Floats, Floats]:
+        """What a ranking makes of (n, d) queries: projections, bit and category weights."""
         projections, probabilities, novelty = self._read(queries)
-        pulls = ranking.pulls(probabilities, novelty)
-        return projections, ranking.bit_weights(projections, pulls), pulls
+        query_weights = ranking.query_weights(probabilities, novelty)
+        return projections, ranking.bit_weights(projections, query_weights), query_weights
 
     def encode(self, vectors: Floats) -> Encoding:
         """Codes and predictions for (n, d) vectors. A projection of zero gives a set bit."""
@@ -82,17 +82,19 @@ class Model:
             [self._encode_block(vectors[start : start + _ROWS_AT_ONCE]) for start in starts]
         )
 
-    def unfamiliar(self, vectors: Floats) -> Flags:
+    def drifted(self, vectors: Floats) -> Flags:
         """Which of (n, d) vectors are stranger than about 97% of those it was trained on."""
-        if self.familiarity is None:
+        if self.drift_detector is None:
             return np.zeros(len(vectors), bool)
         blocks = np.array_split(vectors, 1 + len(vectors) // _ROWS_AT_ONCE)
-        strangeness = np.concatenate([self.familiarity.strangeness(block) for block in blocks])
-        return strangeness > self.familiarity.limit
+        outlier_score = np.concatenate(
+            [self.drift_detector.outlier_score(block) for block in blocks]
+        )
+        return outlier_score > self.drift_detector.limit
 
     def _read(self, vectors: Floats) -> tuple[Floats, Floats, Floats]:
-        projections, chances = read(self, vectors)
-        probabilities, novelty = np.hsplit(chances, [len(self.categories)])
+        projections, posteriors = read(self, vectors)
+        probabilities, novelty = np.hsplit(posteriors, [len(self.categories)])
         return projections, probabilities, novelty
 
     def _encode_block(self, vectors: Floats) -> Encoding:

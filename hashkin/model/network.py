@@ -10,20 +10,20 @@ from hashkin.arrays import Floats
 from hashkin.errors import InvalidInputError
 from hashkin.kernel import NUMPY, kernel_name, native
 from hashkin.kernel.parallel import in_parts
-from hashkin.model.chances import Chances
+from hashkin.model.partial_softmax import PartialSoftmax
 from hashkin.model.steps import Affine, Normalise, Rbf, Softmax, Step, Vote, run
 
 if TYPE_CHECKING:
     from hashkin.model.fitted import Model
 
-_KINDS = (Normalise, Affine, Rbf, Vote, Softmax, Chances)  # in the order of csrc/network.h
+_KINDS = (Normalise, Affine, Rbf, Vote, Softmax, PartialSoftmax)  # in the order of csrc/network.h
 _ROWS_A_THREAD = 256
 
 
 class Network(NamedTuple):
     handle: object
     bits: int
-    chances: int
+    posteriors: int
 
 
 class _Described(NamedTuple):
@@ -34,7 +34,7 @@ class _Described(NamedTuple):
     """An affine map's centre, or a vote's memberships."""
     gamma: float = 0
     number: int = 0
-    """A vote's neighbours, or the exclusive scores among chances."""
+    """A vote's neighbours, or the exclusive scores among posteriors."""
 
 
 # Kept apart from the models, which must stay plain data.
@@ -63,13 +63,13 @@ def read(model: "Model", vectors: Floats) -> tuple[Floats, Floats]:
         return _read_in_numpy(model, vectors)
     network, count = network_of(model), len(vectors)
     projections = np.empty((count, network.bits), np.float32)
-    chances = np.empty((count, network.chances), np.float32)
+    posteriors = np.empty((count, network.posteriors), np.float32)
 
     def read_part(part: slice) -> None:
-        native.read(variant, network.handle, vectors[part], projections[part], chances[part])
+        native.read(variant, network.handle, vectors[part], projections[part], posteriors[part])
 
     in_parts(read_part, count, _ROWS_A_THREAD, max(count, _ROWS_A_THREAD))
-    return projections, chances
+    return projections, posteriors
 
 
 def contiguous(array: Floats | None) -> Floats | None:
@@ -78,10 +78,10 @@ def contiguous(array: Floats | None) -> Floats | None:
 
 def _read_in_numpy(model: "Model", vectors: Floats) -> tuple[Floats, Floats]:
     features = run(model.features, vectors)
-    chances = run(model.classifier, features) if model.classifier else features[:, :0]
+    posteriors = run(model.classifier, features) if model.classifier else features[:, :0]
     if model.hashes_probabilities:
-        features = np.hstack([features, chances[:, : len(model.categories)]])
-    return model.projection(features), chances
+        features = np.hstack([features, posteriors[:, : len(model.categories)]])
+    return model.projection(features), posteriors
 
 
 def _described(step: Step) -> _Described:
@@ -89,7 +89,7 @@ def _described(step: Step) -> _Described:
     match step:
         case Normalise() | Softmax():
             return _Described(kind)
-        case Chances():
+        case PartialSoftmax():
             return _Described(kind, number=step.exclusive)
         case Affine():
             arrays = contiguous(step.weights), contiguous(step.bias), contiguous(step.centre)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from hashkin.arrays import Flags, Floats
-from hashkin.model.chances import Chances
+from hashkin.model.partial_softmax import PartialSoftmax
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Softmax:
         return odds
 
 
-Step: TypeAlias = Normalise | Affine | Rbf | Vote | Softmax | Chances
+Step: TypeAlias = Normalise | Affine | Rbf | Vote | Softmax | PartialSoftmax
 
 
 def run(steps: Iterable[Step], rows: Floats) -> Floats:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hashkin.errors import DamagedFileError, NewerFormatError
-from hashkin.model.chances import Chances
-from hashkin.model.familiarity import Familiarity
+from hashkin.model.drift_detector import DriftDetector
 from hashkin.model.fitted import Model, Table
+from hashkin.model.partial_softmax import PartialSoftmax
 from hashkin.model.ranking import Ranking
 from hashkin.model.steps import Affine, Normalise, Rbf, Softmax, Vote
 
@@ -41,7 +41,7 @@ _PARTS = {
             "category_weights": "category_weights",
             "rerank_neighbours": "rerank_neighbours",
             "ranking": "ranking",
-            "familiarity": "familiarity",
+            "familiarity": "drift_detector",
         },
     ),
     "Table": _Part(Table, {"bits": "bits", "role": "role"}),
@@ -50,7 +50,7 @@ _PARTS = {
         {"strength": "strength", "bit_scales": "bit_scales", "bit_readings": "bit_readings"},
     ),
     "Familiarity": _Part(
-        Familiarity,
+        DriftDetector,
         {"steps": "steps", "centres": "centres", "directions": "directions", "limit": "limit"},
     ),
     "Normalise": _Part(Normalise, {}),
@@ -60,7 +60,7 @@ _PARTS = {
         Vote, {"anchors": "anchors", "memberships": "memberships", "neighbours": "neighbours"}
     ),
     "Softmax": _Part(Softmax, {}),
-    "Chances": _Part(Chances, {"exclusive": "exclusive"}),
+    "Chances": _Part(PartialSoftmax, {"exclusive": "exclusive"}),
 }
 _NAMES = {part.kind: name for name, part in _PARTS.items()}
 

@@ -132,7 +132,7 @@ def _copy_table(source: Connection, target: Connection, table: Table, step: int)
 def _start_new_history(target: Connection) -> None:
     for collection in collections.every(target):
         collection.epoch = collections.new_epoch()
-        collection.pruned_through = collection.counter
+        collection.pruned_through = collection.sequence
         collections.save(target, collection)
     target.execute(update(schema.imports).values(lease_ends=0))
     if target.dialect.name == "postgresql":

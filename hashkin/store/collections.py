@@ -28,7 +28,7 @@ class Collection:
     metric: Metric
     dimensions: int | None = None
     embedder: str | None = None
-    counter: int = 0
+    sequence: int = 0
     """Raised by one for each item written or deleted, and stamped on its row or tombstone."""
     pruned_through: int = 0
     next_key: int = 0
@@ -41,8 +41,8 @@ class Collection:
     """The default for its queries."""
     fit: int | None = None
     """The version of its index's stored fit."""
-    fit_counter: int | None = None
-    """The counter of the items that the fit was made from."""
+    fit_sequence: int | None = None
+    """The sequence number of the items that the fit was made from."""
 
     @property
     def first_slot(self) -> int:
@@ -51,9 +51,9 @@ class Collection:
     def owns(self, slot: ColumnElement[int]) -> ColumnElement[bool]:
         return slot.between(self.first_slot, self.first_slot + (1 << _KEY_BITS) - 1)
 
-    def leads_on_from(self, counter: int) -> bool:
-        """Whether every change since this value of the counter is still on record."""
-        return self.pruned_through <= counter <= self.counter
+    def leads_on_from(self, sequence: int) -> bool:
+        """Whether every change since this sequence number is still on record."""
+        return self.pruned_through <= sequence <= self.sequence
 
     def reserve_slots(self, count: int) -> range:
         start = self.first_slot + self.next_key
@@ -61,8 +61,8 @@ class Collection:
         return range(start, start + count)
 
     def stamp(self) -> int:
-        self.counter += 1
-        return self.counter
+        self.sequence += 1
+        return self.sequence
 
 
 _by_name = select(collections).where(collections.c.name == bindparam("name"))
@@ -74,7 +74,7 @@ _LOCK_BY_ID = Statement(_by_id.with_for_update())
 _SAVE = Statement(
     update(collections)
     .where(collections.c.id == bindparam("own_id"))
-    .values({column: bindparam(column.name) for column in collections.c if column.name != "id"})
+    .values({column: bindparam(column.key) for column in collections.c if column.name != "id"})
 )
 
 

@@ -25,7 +25,7 @@ from hashkin.store.sql import Statement
 from hashkin.store.upgrade import upgrade
 
 if TYPE_CHECKING:
-    from hashkin.store.line import Line
+    from hashkin.store.async_connection import AsyncConnection
 
 _LOCK_WAIT_SECONDS = 60
 # A writer that freezes, or whose machine is lost, must let go before others give up on it.
@@ -87,13 +87,13 @@ class Database:
             self._engine.dispose()
             self._closing.callback(Watchdog(self._engine).stop)
 
-    def line(self) -> "Line | None":
+    def line(self) -> "AsyncConnection | None":
         """A new line for an event loop. SQLite needs none, since its reads never wait."""
         if self.is_local:
             return None
-        from hashkin.store.line import Line
+        from hashkin.store.async_connection import AsyncConnection
 
-        return Line(self._engine)
+        return AsyncConnection(self._engine)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -17,11 +17,11 @@ def body(connection: Connection, collection_id: int) -> bytes | None:
     return stored
 
 
-def replace(connection: Connection, collection: Collection, new_body: bytes, counter: int) -> None:
-    """Store the next fit, which was made from the items as they were at `counter`."""
+def replace(connection: Connection, collection: Collection, new_body: bytes, sequence: int) -> None:
+    """Store the next fit, which was made from the items as they were at `sequence`."""
     connection.execute(delete(fits).where(fits.c.collection == collection.id))
     connection.execute(insert(fits), {"collection": collection.id, "body": new_body})
-    collection.fit, collection.fit_counter = (collection.fit or 0) + 1, counter
+    collection.fit, collection.fit_sequence = (collection.fit or 0) + 1, sequence
 
 
 def is_leased(connection: Connection, collection_id: int) -> bool:

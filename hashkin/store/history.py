@@ -1,4 +1,4 @@
-"""What has changed in a collection since a given value of its counter."""
+"""What has changed in a collection since a given sequence number."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,7 +21,7 @@ from hashkin.store.schema import codes, collections, items, tombstones, vectors
 from hashkin.store.sql import ROWS_AT_ONCE, Joined, Statement
 
 if TYPE_CHECKING:
-    from hashkin.store.line import Line
+    from hashkin.store.async_connection import AsyncConnection
 
 _STRETCH_BYTES = 16 << 20
 
@@ -81,10 +81,10 @@ _NEWS = Statement(
 
 
 def stretches(collection: Collection, after: int) -> Iterator[range]:
-    """The counter's values since `after`, in runs whose vectors fit in bounded memory."""
+    """The sequence number's values since `after`, in runs whose vectors fit in bounded memory."""
     step = min(ROWS_AT_ONCE, _STRETCH_BYTES // (4 * (collection.dimensions or 1)) + 1)
-    for first in range(after + 1, collection.counter + 1, step):
-        yield range(first, min(first + step, collection.counter + 1))
+    for first in range(after + 1, collection.sequence + 1, step):
+        yield range(first, min(first + step, collection.sequence + 1))
 
 
 def written(
@@ -102,9 +102,11 @@ def removed(connection: Connection, collection_id: int, stretch: range) -> list[
     return [key for (key,) in rows]
 
 
-async def news(line: "Line", known: Collection, version: int | None, most: int) -> News | None:
+async def news(
+    line: "AsyncConnection", known: Collection, version: int | None, most: int
+) -> News | None:
     """What followed the known row, in one statement. None if it is gone or the line declines."""
-    first, last = known.counter + 1, known.counter + most
+    first, last = known.sequence + 1, known.sequence + most
     rows = await line.peek(
         _NEWS, name=known.name, collection=known.id, model=version or 0, first=first, last=last
     )

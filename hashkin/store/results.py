@@ -15,7 +15,7 @@ from hashkin.store.schema import collections, items
 from hashkin.store.sql import Among, Joined, Statement, in_chunks
 
 if TYPE_CHECKING:
-    from hashkin.store.line import Line
+    from hashkin.store.async_connection import AsyncConnection
 
 # Neither an id nor JSON can hold a control character.
 _BREAK = "\x1f"
@@ -30,7 +30,7 @@ def _with_state(*conditions: ColumnElement[bool]) -> Statement:
         .scalar_subquery()
     )
     return Statement(
-        select(collections.c.counter, collections.c.active_model, joined).where(
+        select(collections.c.sequence, collections.c.active_model, joined).where(
             collections.c.name == bindparam("name"), collections.c.epoch == bindparam("epoch")
         )
     )
@@ -38,7 +38,7 @@ def _with_state(*conditions: ColumnElement[bool]) -> Statement:
 
 _WITH_STATE = _with_state()
 # The sum keeps the planner from the index of changes.
-_UNCHANGED = _with_state(items.c.changed + literal_column("0") <= bindparam("counter"))
+_UNCHANGED = _with_state(items.c.changed + literal_column("0") <= bindparam("sequence"))
 
 Rows = dict[int, tuple[str, str, str]]
 """By key: the id, and the labels and metadata as JSON."""
@@ -47,7 +47,7 @@ Rows = dict[int, tuple[str, str, str]]
 class Glimpse(NamedTuple):
     """Rows, and the state of the collection in which they were read."""
 
-    counter: int
+    sequence: int
     active_model: int | None
     rows: Rows
 
@@ -65,15 +65,17 @@ def glimpse(database: Database, collection: Collection, keys: Sequence[int]) -> 
     return _glimpse(database.peek(_WITH_STATE, **_parameters(collection, keys)))
 
 
-async def glimpse_over(line: "Line", collection: Collection, keys: Sequence[int]) -> Glimpse | None:
+async def glimpse_over(
+    line: "AsyncConnection", collection: Collection, keys: Sequence[int]
+) -> Glimpse | None:
     """Without the rows that changed after this state. None too if the line declines."""
     parameters = _parameters(collection, keys)
-    return _glimpse(await line.peek(_UNCHANGED, counter=collection.counter, **parameters))
+    return _glimpse(await line.peek(_UNCHANGED, sequence=collection.sequence, **parameters))
 
 
 def _glimpse(found: list[Any]) -> Glimpse | None:
-    for counter, active_model, joined in found:
-        return Glimpse(counter, active_model, _split(joined))
+    for sequence, active_model, joined in found:
+        return Glimpse(sequence, active_model, _split(joined))
     return None
 
 

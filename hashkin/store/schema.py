@@ -37,7 +37,7 @@ collections = Table(
     Column("metric", Text, nullable=False),
     Column("dimensions", Integer),
     Column("embedder", Text),
-    Column("counter", BigInteger, nullable=False),
+    Column("counter", BigInteger, key="sequence", nullable=False),
     Column("pruned_through", BigInteger, nullable=False),
     Column("next_key", BigInteger, nullable=False),
     Column("item_count", BigInteger, nullable=False),
@@ -47,7 +47,7 @@ collections = Table(
     Column("next_model", Integer, nullable=False),
     Column("recall", Double),
     Column("fit", Integer),
-    Column("fit_counter", BigInteger),
+    Column("fit_counter", BigInteger, key="fit_sequence"),
     sqlite_autoincrement=True,
 )
 

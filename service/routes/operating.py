@@ -29,7 +29,7 @@ async def healthz() -> object:
 def readyz(service: Served) -> object:
     """The database answers, and the indexes are loaded."""
     service.engine.find(status.DEFAULT_COLLECTION)
-    if not service.upkeep.ready.wait(timeout=0.25):
+    if not service.maintenance.ready.wait(timeout=0.25):
         raise UnavailableError("the indexes are still being loaded", code="not_ready")
     return {"status": "ok"}
 

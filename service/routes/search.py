@@ -55,7 +55,7 @@ async def query(service: Served, options: InCollection, body: requests.QueryRequ
         checks.check_dimensions(len(vector), service.settings, "vector")
     subjects = [str(body.id)] if vector is None else vector[None]
     asked = query_of(body, subjects, "vector".format, service.settings)
-    return single_reply(await service.gatherer.answer(options.collection, asked))
+    return single_reply(await service.batcher.answer(options.collection, asked))
 
 
 @routes("POST /query/batch", Scope.READ, replies.BatchResults)

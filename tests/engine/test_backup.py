@@ -2,9 +2,9 @@ import dataclasses
 
 import pytest
 
-from hashkin.engine import catalogue, clearing, reading, status, writing
+from hashkin.engine import catalogue, cleanup, reading, status, writing
 from hashkin.engine.importing import import_items
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, DamagedFileError, InvalidInputError, NotFoundError
 from hashkin.items import Picture
 from hashkin.store.backup import back_up, restore
@@ -88,7 +88,7 @@ def test_a_backup_leaves_out_an_import_under_way(engine, open_engine, tmp_path):
     import_items(engine, "new", batches())
     target = open_engine("target")
     restore(target.database, tmp_path / "saved", tmp_path)
-    Upkeep(target).tick()
+    Maintenance(target).tick()
     assert [count_rows(target, table) for table in ("collections", "vectors")] == [1, 5]
 
 
@@ -128,14 +128,14 @@ def test_clearing_a_deleted_collection_spares_one_restored_in_its_place(
     write(engine, 50)
     deleted = engine.require(NAME)
     catalogue.delete_collection(engine, NAME)
-    in_steps = clearing._in_steps
+    in_steps = cleanup._in_steps
 
     def restore_first(*arguments):
         restore(engine.database, saved, tmp_path)
         in_steps(*arguments)
 
-    monkeypatch.setattr(clearing, "_in_steps", restore_first)
+    monkeypatch.setattr(cleanup, "_in_steps", restore_first)
     with pytest.raises(NotFoundError):
-        clearing.clear_leftovers(engine, deleted.id)
+        cleanup.clear_leftovers(engine, deleted.id)
     assert engine.require(NAME).id == deleted.id
     assert everything(engine) == everything(open_engine("source"))

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from hashkin.engine import replica, writing
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine import loaded_index, writing
+from hashkin.engine.maintenance import Maintenance
 from hashkin.index import folder
 from tests.engine.support import NAME, answers, contents, files, train, write
 
@@ -43,7 +43,7 @@ def age(engine):
 
 @pytest.fixture
 def expected(open_engine):
-    """The answers of a trained collection with a file and a tail."""
+    """The answers of a trained collection with a file and a delta."""
     engine = open_engine()
     write(engine, 400)
     train(engine)
@@ -56,23 +56,23 @@ def expected(open_engine):
 def assert_sound(engine):
     collection = engine.require(NAME)
     model = engine.active_model(collection)
-    index, _ = engine.filing(collection).folder.open(collection.epoch, 1, model)
-    engine.filing(collection).folder.verify(index)
+    index, _ = engine.index_store(collection).folder.open(collection.epoch, 1, model)
+    engine.index_store(collection).folder.verify(index)
     assert sorted(path.suffix for path in files(engine)) == [".index", ".vectors"]
 
 
-@pytest.mark.parametrize("noticed_by", ["a start", "a query", "upkeep"])
+@pytest.mark.parametrize("noticed_by", ["a start", "a query", "maintenance"])
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("kind", ["*.index", "*.vectors"])
 def test_a_damaged_file_is_rebuilt(open_engine, expected, kind, damage, noticed_by):
     engine = open_engine()
     if noticed_by != "a start":
-        Upkeep(engine).tick()
+        Maintenance(engine).tick()
     (path,) = files(engine, kind)
     DAMAGES[damage](path)
-    if noticed_by != "upkeep":
+    if noticed_by != "maintenance":
         assert (answers(engine), contents(engine)) == expected
-    Upkeep(engine).tick()
+    Maintenance(engine).tick()
     assert_sound(engine)
     assert (answers(engine), contents(engine)) == expected
 
@@ -83,12 +83,12 @@ def test_a_large_vector_file_is_checked_in_the_background(
 ):
     monkeypatch.setattr(folder, "_VERIFIED_AT_OPEN_BYTES", 0)
     engine = open_engine()
-    upkeep = Upkeep(engine)
+    maintenance = Maintenance(engine)
     if while_served:
-        upkeep.tick()
+        maintenance.tick()
     (path,) = files(engine, "*.vectors")
     flip(path, 4096 + 2)  # in the first item, which is far from the end of the history
-    upkeep.tick()
+    maintenance.tick()
     assert (answers(engine), contents(engine)) == expected
     assert_sound(engine)
 
@@ -132,7 +132,7 @@ def test_an_index_with_the_wrong_number_of_items_is_rebuilt(open_engine, expecte
 def test_a_large_replica_answers_with_the_old_model_until_it_has_the_new_file(
     open_engine, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(replica, "_ITEMS_FILED_WHILE_WAITING", 0)
+    monkeypatch.setattr(loaded_index, "_ITEMS_FILED_WHILE_WAITING", 0)
     near = open_engine(models_kept=1)
     far = open_engine("far", database_url=f"sqlite:///{tmp_path}/data/hashkin.db")
     write(near, 100)
@@ -142,6 +142,6 @@ def test_a_large_replica_answers_with_the_old_model_until_it_has_the_new_file(
     write(near, 5, prefix="late", seed=1)
     assert {model for _, model in answers(far)} == {1}
     assert contents(far) == contents(near)
-    Upkeep(far).tick()
+    Maintenance(far).tick()
     assert answers(far) == answers(near)
     assert {model for _, model in answers(far)} == {2}

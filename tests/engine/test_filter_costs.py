@@ -143,7 +143,7 @@ def test_fields_that_do_not_fit_together_are_not_loaded_by_turns(open_engine, mo
 
 
 def test_new_filters_stay_on_the_line_beside_a_writer(postgres, open_engine, monkeypatch):
-    monkeypatch.setattr("hashkin.store.line._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("hashkin.store.async_connection._PATIENCE_SECONDS", 60)
     fill(engine := open_engine(database_url=postgres.new_database()), count=400)
     found(engine, {"user": 0, "live": True})
     with Asker(engine) as asker:

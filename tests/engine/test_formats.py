@@ -8,7 +8,7 @@ import orjson
 import pytest
 
 from hashkin.engine import reading
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import NewerFormatError
 from hashkin.index import index_file
 from hashkin.model import storage
@@ -71,7 +71,7 @@ def test_a_newer_database_is_refused_untouched(open_engine, database_url, tmp_pa
             connection.exec_driver_sql("UPDATE hashkin_version SET version_num = '9999'")
     before = stored()
     with open_engine(database_url=database_url) as engine:
-        for use in (answers, lambda e: write(e, 20), lambda e: Upkeep(e).tick()):
+        for use in (answers, lambda e: write(e, 20), lambda e: Maintenance(e).tick()):
             with pytest.raises(NewerFormatError, match=r"format 9999.*upgrade hashkin"):
                 use(engine)
     assert stored() == before
@@ -99,7 +99,7 @@ def test_a_newer_model_or_index_file_is_refused_untouched(open_engine, monkeypat
     engine = open_engine()
     with pytest.raises(NewerFormatError, match="upgrade hashkin"):
         answers(engine)
-    Upkeep(engine).tick()
+    Maintenance(engine).tick()
     assert "upgrade hashkin" in run(engine, submit(engine)).error
     assert {path: path.read_bytes() for path in files(engine)} == before
 

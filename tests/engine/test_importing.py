@@ -4,7 +4,7 @@ import pytest
 
 from hashkin.engine import catalogue
 from hashkin.engine.importing import import_items
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, NotFoundError
 from tests.engine.support import NAME, answers, batch, contents, count_rows, train, write
 
@@ -16,7 +16,7 @@ def batches_around(action):
 
 
 def assert_holds_only(engine, count):
-    Upkeep(engine).tick()
+    Maintenance(engine).tick()
     tables = "items", "vectors", "staged", "imports"
     assert [count_rows(engine, table) for table in tables] == [count, count, 0, 0]
 
@@ -36,7 +36,7 @@ def test_an_interrupted_import_leaves_nothing(engine, existing):
 
 def test_a_new_collection_is_unseen_and_untouched_until_it_is_whole(engine):
     def look(*_):
-        Upkeep(engine).tick()
+        Maintenance(engine).tick()
         with pytest.raises(NotFoundError):
             contents(engine)
 
@@ -48,7 +48,7 @@ def test_writing_and_retraining_go_on_during_an_import(engine, open_engine):
     def carry_on():
         write(engine, 5, prefix="a", seed=3, labelled=5)
         train(engine, seed=1)
-        Upkeep(engine).tick()
+        Maintenance(engine).tick()
         assert len(contents(engine)) == 55
 
     write(engine, 50)

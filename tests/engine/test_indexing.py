@@ -6,7 +6,7 @@ import pytest
 
 from hashkin.engine import catalogue, indexing, quick, searching, status, writing
 from hashkin.engine.importing import import_items
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, DamagedFileError, NewerFormatError
 from hashkin.index import Search, fit
 from hashkin.index.fitting import MIN_ITEMS
@@ -39,11 +39,11 @@ def rough(engine, **options):
 
 
 def settled(engine):
-    """The stats once a serving process's upkeep has nothing left to do."""
-    upkeep = Upkeep(engine)
+    """The stats once a serving process's maintenance has nothing left to do."""
+    maintenance = Maintenance(engine)
 
     def if_done():
-        upkeep.tick()
+        maintenance.tick()
         return None if (stats := status.stats(engine, NAME))["indexing"] else stats
 
     return wait_until(if_done, "the index is built")
@@ -264,7 +264,7 @@ def test_training_keeps_the_fit_and_makes_one_if_it_is_due(open_engine):
 @pytest.mark.parametrize("which", [0, 1], ids=["8-bit", "floats"])
 def test_damage_to_either_vector_file_is_mended(engine, open_engine, which):
     expected = rough(engine)
-    Upkeep(engine).tick()
+    Maintenance(engine).tick()
     path = sorted(files(engine, "*.vectors"), key=lambda path: path.stat().st_size)[which]
     with path.open("r+b") as file:
         file.seek(10_000)
@@ -303,7 +303,7 @@ def test_a_newer_fit_is_refused(engine, monkeypatch):
 
 def test_a_deleted_collection_leaves_no_fit(engine):
     catalogue.delete_collection(engine, NAME)
-    Upkeep(engine).tick()
+    Maintenance(engine).tick()
     assert (count_rows(engine, "fits"), files(engine)) == (0, [])
 
 

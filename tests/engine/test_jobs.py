@@ -4,7 +4,7 @@ import time
 import pytest
 
 from hashkin.engine import catalogue, leases, queue, status, writing
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, DamagedFileError, NotFoundError
 from hashkin.recipes import checked_recipe
 from hashkin.store import jobs
@@ -59,7 +59,7 @@ def before_step(monkeypatch, step, action):
 
 
 def assert_only_model_1_remains(engine, expected):
-    Upkeep(engine).tick()
+    Maintenance(engine).tick()
     assert answers(engine) == expected
     assert versions(engine) == [1]
     assert (count_rows(engine, "models"), count_rows(engine, "codes")) == (1, 100)
@@ -103,7 +103,7 @@ def test_writes_during_a_job_are_in_the_new_index(trained, monkeypatch, step, op
         write(trained, 10, seed=1)
         write(trained, 10, prefix="late", seed=2)
         writing.delete_items(trained, NAME, ["i50"])
-        Upkeep(trained).tick()
+        Maintenance(trained).tick()
 
     before_step(monkeypatch, step, change)
     assert train(trained, seed=1) == 2

@@ -63,7 +63,7 @@ def in_transaction(engine, *queries):
 @pytest.fixture
 def processes(postgres, open_engine, monkeypatch):
     # A busy machine must not pass for a frozen server.
-    monkeypatch.setattr("hashkin.store.line._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("hashkin.store.async_connection._PATIENCE_SECONDS", 60)
     url = postgres.new_database()
     writer, reader = open_engine("writer", database_url=url), open_engine(database_url=url)
     write(writer, 100)
@@ -129,31 +129,31 @@ def test_a_write_between_catching_up_and_fetching(processes, monkeypatch, change
     writer, asker = processes
     write(writer, 3, prefix="new", seed=5)
     before = in_transaction(writer, query())
-    replica = asker.engine.replicas[NAME]
-    view_after = replica.view_after
+    loaded = asker.engine.loaded[NAME]
+    view_after = loaded.view_after
 
     def overtaken(*arguments):
         change(writer, before[0][0][0][0]["id"])
         return view_after(*arguments)
 
-    monkeypatch.setattr(replica, "view_after", overtaken)
+    monkeypatch.setattr(loaded, "view_after", overtaken)
     assert asker.ask(query()) == (None if touches else before)
 
 
 def test_news_that_a_thread_has_overtaken_is_not_applied(processes, monkeypatch):
     writer, asker = processes
     write(writer, 3, prefix="new", seed=5)
-    replica = asker.engine.replicas[NAME]
-    view_after = replica.view_after
+    loaded = asker.engine.loaded[NAME]
+    view_after = loaded.view_after
 
     def overtaken(*arguments):
         write(writer, 3, prefix="late", seed=6)
         in_transaction(asker.engine, query())
         return view_after(*arguments)
 
-    monkeypatch.setattr(replica, "view_after", overtaken)
+    monkeypatch.setattr(loaded, "view_after", overtaken)
     assert asker.ask(query()) is None
-    assert replica.view.collection == writer.require(NAME)
+    assert loaded.view.collection == writer.require(NAME)
 
 
 def test_a_filter_is_not_carried_over_to_another_file(processes, monkeypatch):
@@ -162,18 +162,18 @@ def test_a_filter_is_not_carried_over_to_another_file(processes, monkeypatch):
     writing.delete_items(writer, NAME, ["i0", "i1", "i50"])
     in_transaction(asker.engine, filtered)
     write(writer, 3, prefix="new", seed=5)
-    replica = asker.engine.replicas[NAME]
-    view_after = replica.view_after
+    loaded = asker.engine.loaded[NAME]
+    view_after = loaded.view_after
 
     def overtaken(*arguments):
-        asker.engine.filing(writer.require(NAME)).refresh(0, wait=True)
-        replica.maintain(writer.require(NAME))
+        asker.engine.index_store(writer.require(NAME)).refresh(0, wait=True)
+        loaded.maintain(writer.require(NAME))
         return view_after(*arguments)
 
-    before = replica.view
-    monkeypatch.setattr(replica, "view_after", overtaken)
+    before = loaded.view
+    monkeypatch.setattr(loaded, "view_after", overtaken)
     assert asker.ask(filtered) is None
-    assert replica.view.index.contents.base is not before.index.contents.base
+    assert loaded.view.index.contents.base is not before.index.contents.base
 
 
 def test_a_query_may_find_nothing(processes):

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from hashkin.engine import catalogue, quick, replica, searching, writing
+from hashkin.engine import catalogue, loaded_index, quick, searching, writing
 from hashkin.engine.changes import changes_since
 from hashkin.index import Search
 from tests.engine.support import NAME, QUERIES, answers, batch, plain, train, write
@@ -65,7 +65,7 @@ def test_another_threads_catching_up_is_not_waited_for(processes, monkeypatch):
         may_go_on.wait(60)
         return changes_since(*arguments)
 
-    monkeypatch.setattr(replica, "changes_since", slow_changes)
+    monkeypatch.setattr(loaded_index, "changes_since", slow_changes)
     other.start()
     try:
         assert reading.wait(60)

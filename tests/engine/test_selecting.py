@@ -222,8 +222,8 @@ def test_fields_can_outlive_an_index_file(engine, monkeypatch):
         assert keys_in(snapshot, {"row": {"$lt": 5}}, engine) == [2, 3, 4]
         carried = snapshot.view.selections.for_another_file()
     store(engine, numbered([-1]))
-    engine.filing(engine.require(NAME)).refresh(0, wait=True)
-    engine.replicas[NAME].maintain(engine.require(NAME))
+    engine.index_store(engine.require(NAME)).refresh(0, wait=True)
+    engine.loaded[NAME].maintain(engine.require(NAME))
     monkeypatch.delattr(fields, "pages")
     with engine.snapshot(NAME) as snapshot:
         later = Snapshot(snapshot.connection, replace(snapshot.view, selections=carried))

@@ -23,7 +23,7 @@ from hypothesis.stateful import (
 
 from hashkin.engine import catalogue, importing, searching, status, writing
 from hashkin.engine.core import Engine
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import NotFoundError
 from hashkin.filters import parse_filter
 from hashkin.items import ItemBatch, ItemEdit
@@ -164,7 +164,7 @@ class Store(RuleBasedStateMachine):
 
     @rule(side=sides)
     def compact(self, side):
-        Upkeep(self.engines[side]).tick()
+        Maintenance(self.engines[side]).tick()
 
     @rule(side=sides, loses_files=st.booleans())
     def restart(self, side, loses_files):
@@ -239,5 +239,5 @@ def test_the_store_agrees_with_a_dictionary_and_brute_force(database_url, caplog
         suppress_health_check=list(hypothesis.HealthCheck),
     )
     run_state_machine_as_test(hypothesis.seed(SEED)(lambda: Store(database_url)), settings=settings)
-    # Rebuilding and upkeep's patience would hide a fault from the checks above.
+    # Rebuilding and maintenance's patience would hide a fault from the checks above.
     assert [record.getMessage() for record in caplog.records] == []

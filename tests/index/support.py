@@ -12,7 +12,7 @@ from hashkin.index import Changes, Index, Labels, Vectors
 from hashkin.index.fitting import fitted
 from hashkin.kernel import kernel_name, kernel_names
 from hashkin.model import Affine, Model, Ranking, Table
-from hashkin.model.steps import Chances
+from hashkin.model.steps import PartialSoftmax
 
 MODES = ("semantic", "hash", "similar", "exact")
 CATEGORIES = 4
@@ -60,7 +60,7 @@ def random_model(dimensions=12, tables=(13, 13, 24), metric="l2", **fields):
         projection=Affine(normal(dimensions, bits)),
         tables=tuple(map(Table, tables, roles)),
         categories=tuple("abcd"),
-        classifier=(Affine(normal(dimensions, CATEGORIES + 1) / 3), Chances(CATEGORIES)),
+        classifier=(Affine(normal(dimensions, CATEGORIES + 1) / 3), PartialSoftmax(CATEGORIES)),
         predictions_kept=3,
         category_weights=np.abs(normal(CATEGORIES, bits)),
         rerank_neighbours=15,

@@ -12,7 +12,7 @@ VECTORS, KINDS = embeddings(40_000)
 QUERIES, QUERY_KINDS = embeddings(600, seed=1)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(filter_bitmap="module")
 def index():
     return fitted(plain_index(VECTORS))
 

@@ -42,26 +42,26 @@ static void hamming(const Variant *variant, const Tables *tables, Run run) {
 
 static void estimates(const Variant *variant, const Tables *tables, Run run) {
     float lower[ITEMS + BLOCK], upper[ITEMS + BLOCK];
-    uint32_t slots[ITEMS + BLOCK];
+    uint32_t ordinals[ITEMS + BLOCK];
     for (int penalised = 0; penalised < 2; penalised++) {
         Estimator estimator = {tables, penalised ? tables : NULL, 40, 1.5f, 1, 60};
-        Shortlist list = {lower, upper, slots, 0, ITEMS + BLOCK};
+        Shortlist list = {lower, upper, ordinals, 0, ITEMS + BLOCK};
         variant->estimate(&estimator, &run, &list);
         note(lower, list.count * sizeof *lower);
         note(upper, list.count * sizeof *upper);
-        note(slots, list.count * sizeof *slots);
+        note(ordinals, list.count * sizeof *ordinals);
     }
 }
 
 static void scans(const Variant *variant, void (*scan)(const Variant *, const Tables *, Run)) {
     static _Alignas(64) uint8_t signs[ITEMS * (MOST_BYTES + 8)], codes[ITEMS * MOST_BYTES];
     uint8_t low[16 * MOST_BYTES], high[16 * MOST_BYTES];
-    uint16_t in_scope[BLOCKS];
+    uint16_t passes_filter[BLOCKS];
     float weights[8 * MOST_BYTES];
     for (size_t bytes = SLICE; bytes <= MOST_BYTES; bytes += SLICE) {
         for (size_t at = 0; at < sizeof codes; at++) signs[at] = draw(), codes[at] = draw();
         for (size_t block = 0; block < BLOCKS; block++) {
-            in_scope[block] = block % 4 ? draw() : 0;
+            passes_filter[block] = block % 4 ? draw() : 0;
             uint32_t *factors =
                 (uint32_t *)(signs + block * sign_block_bytes(8 * bytes)) + 4 * bytes;
             fill(weights, 2 * BLOCK);
@@ -72,7 +72,7 @@ static void scans(const Variant *variant, void (*scan)(const Variant *, const Ta
         fill(weights, 8 * bytes);
         Tables tables = {low, high};
         variant->tabulate(weights, bytes, &tables);
-        scan(variant, &tables, (Run){signs, codes, bytes, in_scope, 3, ITEMS - 5, 64, 0});
+        scan(variant, &tables, (Run){signs, codes, bytes, passes_filter, 3, ITEMS - 5, 64, 0});
         scan(variant, &tables, (Run){signs, codes, bytes, NULL, 16, ITEMS, 0, 0});
     }
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hashkin.errors import InvalidInputError
-from hashkin.model import Affine, Chances, Model, Normalise, Rbf, Softmax, Table, Vote
+from hashkin.model import Affine, Model, Normalise, PartialSoftmax, Rbf, Softmax, Table, Vote
 from hashkin.model.network import read
 from tests.index.support import C_KERNELS, KERNELS, using
 
@@ -23,11 +23,11 @@ def model_with(classifier, dimensions=37, axes=21, anchors=70, bits=83):
     classifiers = {
         "none": (),
         "softmax": (rbf, Affine(normal(anchors, CATEGORIES)), Softmax()),
-        "chances": (rbf, Affine(normal(anchors, 6), normal(6)), Chances(CATEGORIES)),
-        "tags": (Affine(normal(axes, 6) * 20), Chances(0)),
+        "posteriors": (rbf, Affine(normal(anchors, 6), normal(6)), PartialSoftmax(CATEGORIES)),
+        "tags": (Affine(normal(axes, 6) * 20), PartialSoftmax(0)),
         "vote": (Vote(rbf.anchors, normal(anchors, CATEGORIES) > 0, 7),),
     }
-    hashed = classifier in ("softmax", "chances")
+    hashed = classifier in ("softmax", "posteriors")
     weights = normal(axes + CATEGORIES * hashed, bits)
     weights[:axes, :40] = weights[2:, 64:] = 0  # the kernel skips a panel's rows of zeros
     return Model(
@@ -52,7 +52,7 @@ def outputs(kernel, model, vectors):
         return np.hstack(read(model, vectors))
 
 
-@pytest.mark.parametrize("classifier", ["none", "softmax", "chances", "tags", "vote"])
+@pytest.mark.parametrize("classifier", ["none", "softmax", "posteriors", "tags", "vote"])
 @pytest.mark.parametrize("dimensions", [1, 37, 128])
 def test_variants_agree_to_the_bit_and_with_numpy_to_rounding(classifier, dimensions):
     model = model_with(classifier, dimensions)
@@ -64,7 +64,7 @@ def test_variants_agree_to_the_bit_and_with_numpy_to_rounding(classifier, dimens
 
 @pytest.mark.parametrize("kernel", C_KERNELS)
 def test_a_vector_reads_the_same_alone_as_in_a_batch(kernel):
-    model = model_with("chances")
+    model = model_with("posteriors")
     vectors = vectors_for(model, 603)
     alone = [outputs(kernel, model, vectors[row : row + 1]) for row in range(0, 603, 7)]
     assert np.array_equal(np.vstack(alone), outputs(kernel, model, vectors)[::7])

@@ -7,7 +7,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax, logit
 
 from hashkin.arrays import Floats
-from hashkin.model import Chances
+from hashkin.model import PartialSoftmax
 
 from .sample import Doubles, Sample
 
@@ -28,7 +28,7 @@ class Calibration:
     """The mean log loss on the held-out scores."""
 
     def __call__(self, scores: Floats) -> Floats:
-        return Chances(self.exclusive)(scores * self.scale + self.offsets)
+        return PartialSoftmax(self.exclusive)(scores * self.scale + self.offsets)
 
 
 def calibrate(held_out: Floats, sample: Sample) -> Calibration:

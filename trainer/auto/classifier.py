@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hashkin.arrays import Floats
-from hashkin.model import Affine, Chances, Rbf, Step
+from hashkin.model import Affine, PartialSoftmax, Rbf, Step
 from hashkin.progress import Progress, within
 
 from .calibration import Calibration, calibrate
@@ -49,7 +49,7 @@ def fit_classifier(
     novelty_weights, novelty_bias = fit_novelty(student, sample.labelled, fit.sureness)
     weights = np.column_stack([fit.coefficients * fit.calibration.scale, novelty_weights])
     bias = np.append(fit.calibration.offsets, np.float32(novelty_bias))
-    return step, Affine(weights, bias), Chances(fit.calibration.exclusive)
+    return step, Affine(weights, bias), PartialSoftmax(fit.calibration.exclusive)
 
 
 def _supervised(sample: Sample, step: Rbf, student: Student) -> _Fit:

@@ -50,7 +50,7 @@ def weighted_ranker(trained: Trained) -> Ranker:
     nothing = np.full(len(keys), -1), np.zeros(len(keys), np.float32)
 
     def rank(queries: Floats) -> list[Hits]:
-        projections, weights, _ = model.aim(queries, ranking)
+        projections, weights, _ = model.weigh(queries, ranking)
         # Whole weights sum exactly, so equal codes tie.
         steps = np.maximum(weights.max(axis=1, keepdims=True), 1e-30) / _WEIGHT_LEVELS
         levels = np.rint(weights / steps)

@@ -38,7 +38,7 @@ PyObject *make_fit(PyObject *Py_UNUSED(module), PyObject *arguments) {
 }
 
 static void bind_segment(Loans *loans, const Contents *contents, PyObject *columns,
-                         size_t first_slot, Segment *segment) {
+                         size_t first_ordinal, Segment *segment) {
     PyObject *keys, *signs, *codes, *rows, *byte_rows, *partitions, *categories, *probabilities,
         *starts, *labels, *vectors, *byte_vectors;
     loans->failed =
@@ -46,7 +46,7 @@ static void bind_segment(Loans *loans, const Contents *contents, PyObject *colum
                                            &byte_rows, &partitions, &categories, &probabilities,
                                            &starts, &labels, &vectors, &byte_vectors);
     if (loans->failed) return;
-    segment->first_slot = first_slot;
+    segment->first_ordinal = first_ordinal;
     segment->keys = BORROW(loans, keys, int64_t, 0);
     size_t count = segment->count = last_length(loans), padded = round_up(count, BLOCK);
     segment->codes = BORROW(loans, codes, uint8_t, padded * contents->code_bytes);
@@ -97,27 +97,27 @@ static void bind_model(Loans *loans, PyObject *model, Contents *contents) {
             "the readings are for other codes");
 }
 
-static void link_tail(Bound *bound, Contents *contents) {
-    const Segment *tail = &contents->tail;
+static void link_delta(Bound *bound, Contents *contents) {
+    const Segment *delta = &contents->delta;
     size_t partitions = contents->fit->partition_count;
-    uint32_t *firsts = TAKE(&bound->arena, uint32_t, partitions + tail->count);
+    uint32_t *firsts = TAKE(&bound->arena, uint32_t, partitions + delta->count);
     if (!firsts) return;
     uint32_t *nexts = firsts + partitions;
     memset(firsts, 255, partitions * sizeof *firsts);
-    for (size_t at = tail->count; at--;) {
-        size_t partition = MIN(tail->partitions[at], partitions - 1);
+    for (size_t at = delta->count; at--;) {
+        size_t partition = MIN(delta->partitions[at], partitions - 1);
         nexts[at] = firsts[partition];
         firsts[partition] = (uint32_t)at;
     }
-    contents->tail_firsts = firsts;
-    contents->tail_nexts = nexts;
+    contents->delta_firsts = firsts;
+    contents->delta_nexts = nexts;
 }
 
 PyObject *make_contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Py_ssize_t dimensions;
     int cosine;
-    PyObject *base, *tail, *starts, *fit, *model;
-    if (!PyArg_ParseTuple(arguments, "npOOOOO", &dimensions, &cosine, &base, &tail, &starts, &fit,
+    PyObject *base, *delta, *starts, *fit, *model;
+    if (!PyArg_ParseTuple(arguments, "npOOOOO", &dimensions, &cosine, &base, &delta, &starts, &fit,
                           &model))
         return NULL;
     Contents own = {.dimensions = (size_t)dimensions, .cosine = cosine};
@@ -129,8 +129,8 @@ PyObject *make_contents(PyObject *Py_UNUSED(module), PyObject *arguments) {
             "the dimensions are out of range, or not the fit's");
     if (model != Py_None) bind_model(loans, model, &own);
     bind_segment(loans, &own, base, 0, &own.base);
-    bind_segment(loans, &own, tail, round_up(own.base.count, SLOTS_A_WORD), &own.tail);
+    bind_segment(loans, &own, delta, round_up(own.base.count, ORDINALS_A_WORD), &own.delta);
     if (own.fit) own.starts = BORROW(loans, starts, int64_t, own.fit->partition_count + 1);
-    if (own.fit && own.tail.count && !loans->failed) link_tail(bound, &own);
+    if (own.fit && own.delta.count && !loans->failed) link_delta(bound, &own);
     return seal(bound, CONTENTS, &own, sizeof own);
 }

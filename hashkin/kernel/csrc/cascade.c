@@ -1,7 +1,7 @@
 /* The cascade: estimates from the signs in the nearest partitions, then 8-bit vectors.
 
    Every decision is taken between partitions, on whole sets of items. So an answer depends neither
-   on the order of a partition's items nor on which of them are in the tail.
+   on the order of a partition's items nor on which of them are in the delta.
    hashkin/index/cascade.py gives the reasons for the constants. */
 #include <math.h>
 
@@ -38,8 +38,8 @@ static void weigh_categories(const Query *query, float *restrict weights) {
     size_t width = 8 * contents->category_bytes;
     for (size_t category = 0; category < contents->categories; category++) {
         const float *readings = contents->bit_readings + category * width;
-        float pull = query->pulls[category];
-        for (size_t bit = 0; bit < width; bit++) weights[bit] += pull * readings[bit];
+        float weight = query->query_weights[category];
+        for (size_t bit = 0; bit < width; bit++) weights[bit] += weight * readings[bit];
     }
     for (size_t bit = 0; bit < MIN(width, contents->bits); bit++)
         weights[bit] = (weights[bit] >= 0) == (query->projections[bit] >= 0) ? weights[bit] : 0;
@@ -65,12 +65,13 @@ static Cascade *new_cascade(Query *query) {
     return cascade;
 }
 
-static size_t count_in_scope(const Scope *scope, size_t first, size_t end) {
+static size_t count_passing(const FilterBitmap *filter_bitmap, size_t first, size_t end) {
     size_t count = 0;
-    for (size_t start = first / SLOTS_A_WORD * SLOTS_A_WORD; start < end; start += SLOTS_A_WORD) {
-        uint64_t word = scope->bitmap[start / SLOTS_A_WORD];
+    for (size_t start = first / ORDINALS_A_WORD * ORDINALS_A_WORD; start < end;
+         start += ORDINALS_A_WORD) {
+        uint64_t word = filter_bitmap->bitmap[start / ORDINALS_A_WORD];
         word &= first > start ? UINT64_MAX << (first - start) : UINT64_MAX;
-        word &= end < start + SLOTS_A_WORD ? ~(UINT64_MAX << (end - start)) : UINT64_MAX;
+        word &= end < start + ORDINALS_A_WORD ? ~(UINT64_MAX << (end - start)) : UINT64_MAX;
         count += (size_t)__builtin_popcountll(word);
     }
     return count;
@@ -78,7 +79,7 @@ static size_t count_in_scope(const Scope *scope, size_t first, size_t end) {
 
 typedef struct {
     Probe probe;
-    size_t size; /* how many of its items are in scope; 0 if no partition is left */
+    size_t size; /* how many of its items pass the filter; 0 if no partition is left */
 } Visit;
 
 static Visit next_visit(const Search *search, Prober *prober) {
@@ -87,13 +88,16 @@ static Visit next_visit(const Search *search, Prober *prober) {
     while (!visit.size && next_probe(prober, &visit.probe)) {
         const int64_t *starts = contents->starts + visit.probe.partition;
         size_t first = (size_t)starts[0], end = (size_t)starts[1];
-        visit.size = has_all(contents, &search->scope) ? end - first
-                                                       : count_in_scope(&search->scope, first, end);
-        if (!contents->tail.count) continue;
-        for (uint32_t at = contents->tail_firsts[visit.probe.partition]; at != UINT32_MAX;
-             at = contents->tail_nexts[at]) {
-            size_t slot = contents->tail.first_slot + at;
-            visit.size += search->scope.bitmap[slot / SLOTS_A_WORD] >> slot % SLOTS_A_WORD & 1;
+        visit.size = has_all(contents, &search->filter_bitmap)
+                         ? end - first
+                         : count_passing(&search->filter_bitmap, first, end);
+        if (!contents->delta.count) continue;
+        for (uint32_t at = contents->delta_firsts[visit.probe.partition]; at != UINT32_MAX;
+             at = contents->delta_nexts[at]) {
+            size_t ordinal = contents->delta.first_ordinal + at;
+            visit.size += search->filter_bitmap.bitmap[ordinal / ORDINALS_A_WORD] >>
+                              ordinal % ORDINALS_A_WORD &
+                          1;
         }
     }
     return visit;
@@ -112,14 +116,14 @@ static void scan_partition(Cascade *cascade, Visit visit, Visit coming) {
     if (search->plan.candidates) error = ERROR_A_SLOPE * sqrtf(variance);
     estimator->below = search->plan.margin * error;
     const int64_t *starts = contents->starts + visit.probe.partition;
-    Run run =
-        run_of(contents, &search->scope, &contents->base, (size_t)starts[0], (size_t)starts[1]);
+    Run run = run_of(contents, &search->filter_bitmap, &contents->base, (size_t)starts[0],
+                     (size_t)starts[1]);
     run.next = (size_t)contents->starts[coming.probe.partition];
     search->variant->estimate(estimator, &run, &cascade->waiting);
-    if (!contents->tail.count) return;
-    for (uint32_t at = contents->tail_firsts[visit.probe.partition]; at != UINT32_MAX;) {
-        run = run_of(contents, &search->scope, &contents->tail, at, at + 1);
-        for (; (at = contents->tail_nexts[at]) == run.end; run.end++) continue;
+    if (!contents->delta.count) return;
+    for (uint32_t at = contents->delta_firsts[visit.probe.partition]; at != UINT32_MAX;) {
+        run = run_of(contents, &search->filter_bitmap, &contents->delta, at, at + 1);
+        for (; (at = contents->delta_nexts[at]) == run.end; run.end++) continue;
         search->variant->estimate(estimator, &run, &cascade->waiting);
     }
 }
@@ -152,7 +156,7 @@ static void refine_waiting(Cascade *cascade) {
         const uint32_t *scores = (const uint32_t *)waiting->upper;
         uint32_t bar = search->variant->nth(scores, waiting->count, most);
         for (size_t at = 0; at < waiting->count; at++) {
-            chosen[count] = waiting->slots[at];
+            chosen[count] = waiting->ordinals[at];
             count += scores[at] <= bar;
             waiting->lower[at] = scores[at] <= bar ? NAN : waiting->lower[at];
         }
@@ -160,7 +164,7 @@ static void refine_waiting(Cascade *cascade) {
         tighten(search->variant, &query->refined, search->plan.results, &query->limit);
         drop_beyond(waiting, query->limit); /* and those that were chosen */
     }
-    refine(query, waiting->slots, waiting->count);
+    refine(query, waiting->ordinals, waiting->count);
 }
 
 static void prefetch_partition(const Contents *contents, size_t partition) {

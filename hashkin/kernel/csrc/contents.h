@@ -4,10 +4,10 @@
 #include "network.h"
 #include "quantiser.h"
 
-enum { SLOTS_A_WORD = 64 };
+enum { ORDINALS_A_WORD = 64 };
 
 typedef struct {
-    size_t count, first_slot, vector_count, byte_vector_count;
+    size_t count, first_ordinal, vector_count, byte_vector_count;
     const uint8_t *signs, *codes; /* in blocks */
     const int64_t *keys;
     const uint32_t *rows, *byte_rows;
@@ -19,15 +19,15 @@ typedef struct {
 } Segment;
 
 typedef struct Contents {
-    Segment base, tail;
+    Segment base, delta;
     size_t dimensions, kept;
     size_t code_bytes; /* padded to whole slices */
     bool cosine;
     /* The fit's part, or NULL. */
     const Fit *fit;
-    const int64_t *starts; /* each partition's first slot, and then the base's count */
-    /* The tail's items by partition: each one's first, then each item's next, or UINT32_MAX. */
-    const uint32_t *tail_firsts, *tail_nexts;
+    const int64_t *starts; /* each partition's first ordinal, and then the base's count */
+    /* The delta's items by partition: each one's first, then each item's next, or UINT32_MAX. */
+    const uint32_t *delta_firsts, *delta_nexts;
     /* The model's part. Whatever it lacks is NULL. */
     const Network *network;
     size_t bits, categories;
@@ -36,49 +36,52 @@ typedef struct Contents {
     float strength;
 } Contents;
 
-/* The live items that match. See hashkin/index/scope.py. */
+/* The live items that match. See hashkin/index/filter_bitmap.py. */
 typedef struct {
     const uint64_t *bitmap; /* or, if this is NULL, */
-    const int64_t *slots;
+    const int64_t *ordinals;
     size_t total;
-} Scope;
+} FilterBitmap;
 
-/* Where a slot's item is. */
+/* Where an ordinal's item is. */
 typedef struct {
     const Segment *segment;
     size_t at;
 } Item;
 
-static inline Item item_in(const Contents *contents, size_t slot) {
-    const Segment *segment = slot < contents->tail.first_slot ? &contents->base : &contents->tail;
-    return (Item){segment, slot - segment->first_slot};
+static inline Item item_in(const Contents *contents, size_t ordinal) {
+    const Segment *segment =
+        ordinal < contents->delta.first_ordinal ? &contents->base : &contents->delta;
+    return (Item){segment, ordinal - segment->first_ordinal};
 }
 
-static inline int64_t key_in(const Contents *contents, size_t slot) {
-    Item item = item_in(contents, slot);
+static inline int64_t key_in(const Contents *contents, size_t ordinal) {
+    Item item = item_in(contents, ordinal);
     return item.segment->keys[item.at];
 }
 
 static inline size_t words_of(const Contents *contents) {
-    return round_up(contents->tail.first_slot + contents->tail.count, SLOTS_A_WORD) / SLOTS_A_WORD;
+    return round_up(contents->delta.first_ordinal + contents->delta.count, ORDINALS_A_WORD) /
+           ORDINALS_A_WORD;
 }
 
-static inline bool has_all(const Contents *contents, const Scope *scope) {
-    return scope->total == contents->base.count + contents->tail.count;
+static inline bool has_all(const Contents *contents, const FilterBitmap *filter_bitmap) {
+    return filter_bitmap->total == contents->base.count + contents->delta.count;
 }
 
-static inline Run run_of(const Contents *contents, const Scope *scope, const Segment *segment,
-                         size_t first, size_t end) {
-    const uint16_t *words = (const uint16_t *)scope->bitmap + segment->first_slot / BLOCK;
-    const uint16_t *in_scope = has_all(contents, scope) ? NULL : words;
+static inline Run run_of(const Contents *contents, const FilterBitmap *filter_bitmap,
+                         const Segment *segment, size_t first, size_t end) {
+    const uint16_t *words =
+        (const uint16_t *)filter_bitmap->bitmap + segment->first_ordinal / BLOCK;
+    const uint16_t *passes_filter = has_all(contents, filter_bitmap) ? NULL : words;
     size_t blocks = round_up(segment->count, BLOCK) / BLOCK;
     return (Run){segment->signs,
                  segment->codes,
                  contents->code_bytes,
-                 in_scope,
+                 passes_filter,
                  first,
                  end,
-                 segment->first_slot,
+                 segment->first_ordinal,
                  end,
                  blocks};
 }

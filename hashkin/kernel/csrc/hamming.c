@@ -22,25 +22,25 @@ static void count_differences(const uint8_t *code, Tables *tables) {
 
 static void scan_segment(Query *query, const Tables *tables, const Segment *segment) {
     const Search *search = query->search;
-    Pool *pool = &query->pool;
-    Run run = run_of(search->contents, &search->scope, segment, 0, segment->count);
+    TopK *top_k = &query->top_k;
+    Run run = run_of(search->contents, &search->filter_bitmap, segment, 0, segment->count);
     uint32_t distances[BLOCK];
     for (unsigned lanes;
-         (lanes = search->variant->next_close(tables, &run, pool->limit, distances));
+         (lanes = search->variant->next_close(tables, &run, top_k->limit, distances));
          run.first += BLOCK) {
         for (; lanes; lanes &= lanes - 1) {
             size_t lane = (size_t)__builtin_ctz(lanes);
-            offer(query, distances[lane], run.first_slot + run.first + lane);
+            offer(query, distances[lane], run.first_ordinal + run.first + lane);
         }
-        if (pool->count >= pool->full) thin_pool(pool);
+        if (top_k->count >= top_k->full) thin_top_k(top_k);
     }
 }
 
 /* An item counts under its given labels, or else under its top prediction. Returns the total. */
-static double count_categories(const Contents *contents, const Pool *pool, double *counts) {
+static double count_categories(const Contents *contents, const TopK *top_k, double *counts) {
     double total = 0;
-    for (size_t member = 0; member < pool->count; member++) {
-        Item item = item_in(contents, pool->slots[member]);
+    for (size_t member = 0; member < top_k->count; member++) {
+        Item item = item_in(contents, top_k->ordinals[member]);
         const uint32_t *starts = item.segment->label_starts + item.at;
         const uint16_t *own = item.segment->label_categories + starts[0];
         size_t count = starts[1] - starts[0];
@@ -58,15 +58,15 @@ static double count_categories(const Contents *contents, const Pool *pool, doubl
 static void choose_weights(const Query *query, double *weights) {
     const Search *search = query->search;
     const Contents *contents = search->contents;
-    const Pool *candidates = &query->pool;
-    Pool nearest =
-        new_pool(query->arena, contents, search->variant, candidates->count, candidates->scratch);
+    const TopK *candidates = &query->top_k;
+    TopK nearest =
+        new_top_k(query->arena, contents, search->variant, candidates->count, candidates->scratch);
     double *counts = arena_zeros(query->arena, contents->categories * sizeof *counts);
     if (query->arena->failed) return;
     nearest.count = candidates->count;
     memcpy(nearest.scores, candidates->scores, candidates->count * sizeof(uint32_t));
-    memcpy(nearest.slots, candidates->slots, candidates->count * sizeof(uint32_t));
-    cut_pool(&nearest, search->plan.neighbours);
+    memcpy(nearest.ordinals, candidates->ordinals, candidates->count * sizeof(uint32_t));
+    cut_top_k(&nearest, search->plan.neighbours);
     double total = count_categories(contents, &nearest, counts);
     for (size_t category = 0; category < contents->categories; category++) {
         const float *own = contents->category_weights + category * contents->bits;
@@ -91,14 +91,14 @@ static void fill_tables(const double *weights, size_t nibbles, double *tables) {
 static void reweigh(Query *query, const uint8_t *code) {
     const Contents *contents = query->search->contents;
     size_t width = contents->code_bytes;
-    Pool *pool = &query->pool;
+    TopK *top_k = &query->top_k;
     double *weights = arena_zeros(query->arena, 8 * width * sizeof *weights);
     double *tables = TAKE(query->arena, double, 32 * width);
     if (query->arena->failed) return;
     choose_weights(query, weights);
     fill_tables(weights, 2 * width, tables);
-    for (size_t member = 0; member < pool->count; member++) {
-        Item item = item_in(contents, pool->slots[member]);
+    for (size_t member = 0; member < top_k->count; member++) {
+        Item item = item_in(contents, top_k->ordinals[member]);
         const uint8_t *own =
             item.segment->codes + item.at / BLOCK * BLOCK * width + item.at % BLOCK;
         double high = 0, low = 0;
@@ -107,14 +107,14 @@ static void reweigh(Query *query, const uint8_t *code) {
             high += tables[32 * at + (differing >> 4)];
             low += tables[32 * at + 16 + (differing & 15)];
         }
-        pool->scores[member] = score_of((float)(high + low));
+        top_k->scores[member] = score_of((float)(high + low));
     }
 }
 
 void scan_codes(Query *query) {
     const Contents *contents = query->search->contents;
     size_t width = contents->code_bytes;
-    Pool *pool = &query->pool;
+    TopK *top_k = &query->top_k;
     uint8_t *code = arena_zeros(query->arena, width);
     Tables tables = {TAKE(query->arena, uint8_t, 16 * width),
                      TAKE(query->arena, uint8_t, 16 * width), width, 1, 0};
@@ -122,11 +122,11 @@ void scan_codes(Query *query) {
     pack_signs(query->projections, contents->bits, code);
     count_differences(code, &tables);
     scan_segment(query, &tables, &contents->base);
-    scan_segment(query, &tables, &contents->tail);
-    cut_pool(pool, pool->wanted);
+    scan_segment(query, &tables, &contents->delta);
+    cut_top_k(top_k, top_k->wanted);
     if (query->search->plan.neighbours)
         reweigh(query, code);
     else
-        for (size_t at = 0; at < pool->count; at++)
-            pool->scores[at] = score_of((float)pool->scores[at]);
+        for (size_t at = 0; at < top_k->count; at++)
+            top_k->scores[at] = score_of((float)top_k->scores[at]);
 }

@@ -15,7 +15,8 @@ static int to_size(PyObject *number, void *size) {
 }
 
 static PyObject *finish(Loans *loans, Outcome outcome) {
-    require(loans, outcome != INCONSISTENT, "the scope holds fewer items than the plan expects");
+    require(loans, outcome != INCONSISTENT,
+            "the filter_bitmap holds fewer items than the plan expects");
     give_back(loans);
     if (loans->failed) return NULL;
     return outcome == OUT_OF_MEMORY ? PyErr_NoMemory() : Py_NewRef(Py_None);
@@ -34,9 +35,9 @@ static PyObject *variants(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(argum
 
 static PyObject *read_network(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const Variant *variant;
-    PyObject *capsule, *vectors, *projections, *chances;
+    PyObject *capsule, *vectors, *projections, *posteriors;
     if (!PyArg_ParseTuple(arguments, "O&OOOO", to_variant, &variant, &capsule, &vectors,
-                          &projections, &chances))
+                          &projections, &posteriors))
         return NULL;
     const Network *network = PyCapsule_GetPointer(capsule, NETWORK);
     if (!network) return NULL;
@@ -46,7 +47,8 @@ static PyObject *read_network(PyObject *Py_UNUSED(module), PyObject *arguments) 
     size_t count = last_length(&loans) / network->dimensions;
     float *projected =
         BORROW_TO_FILL(&loans, projections, float, count * network->projection.outputs);
-    float *classified = BORROW_TO_FILL(&loans, chances, float, count * network->classifier.outputs);
+    float *classified =
+        BORROW_TO_FILL(&loans, posteriors, float, count * network->classifier.outputs);
     if (loans.failed) return finish(&loans, ANSWERED);
     PyThreadState *thread = PyEval_SaveThread();
     bool done = read_all(network, variant, rows, count, projected, classified);
@@ -91,37 +93,38 @@ static void bind_plan(Loans *loans, PyObject *fields, Search *search) {
     plan->blended = blended;
     bool possible = route == EVERY_VECTOR || (route == CASCADE && contents->fit) ||
                     (route == HAMMING && contents->network);
-    possible &=
-        (!blended || contents->bit_readings) && (!plan->neighbours || contents->category_weights) &&
-        (route == HAMMING || !plan->rescored) && (route == EVERY_VECTOR || search->scope.bitmap);
+    possible &= (!blended || contents->bit_readings) &&
+                (!plan->neighbours || contents->category_weights) &&
+                (route == HAMMING || !plan->rescored) &&
+                (route == EVERY_VECTOR || search->filter_bitmap.bitmap);
     require(loans, possible, "the index cannot follow this plan");
     bool narrows = route != HAMMING || MAX(plan->results, plan->rescored) <= plan->candidates;
-    require(loans, narrows && plan->results <= search->scope.total,
+    require(loans, narrows && plan->results <= search->filter_bitmap.total,
             "the plan asks for more items than it finds");
 }
 
-static void bind_scope(Loans *loans, PyObject *bitmap, PyObject *slots, Search *search) {
+static void bind_filter_bitmap(Loans *loans, PyObject *bitmap, PyObject *ordinals, Search *search) {
     const Contents *contents = search->contents;
-    Scope *scope = &search->scope;
-    scope->bitmap = BORROW_IF_GIVEN(loans, bitmap, uint64_t, words_of(contents));
-    if (scope->bitmap) return;
-    scope->slots = BORROW(loans, slots, int64_t, scope->total);
-    for (size_t at = 0; !loans->failed && at < scope->total; at++) {
-        Item item = item_in(contents, (size_t)scope->slots[at]);
-        require(loans, item.at < item.segment->count, "a slot is out of range");
+    FilterBitmap *filter_bitmap = &search->filter_bitmap;
+    filter_bitmap->bitmap = BORROW_IF_GIVEN(loans, bitmap, uint64_t, words_of(contents));
+    if (filter_bitmap->bitmap) return;
+    filter_bitmap->ordinals = BORROW(loans, ordinals, int64_t, filter_bitmap->total);
+    for (size_t at = 0; !loans->failed && at < filter_bitmap->total; at++) {
+        Item item = item_in(contents, (size_t)filter_bitmap->ordinals[at]);
+        require(loans, item.at < item.segment->count, "an ordinal is out of range");
     }
 }
 
 static PyObject *prepare(PyObject *Py_UNUSED(module), PyObject *arguments) {
     Search search = {0};
-    PyObject *contents, *bitmap, *slots, *plan;
+    PyObject *contents, *bitmap, *ordinals, *plan;
     if (!PyArg_ParseTuple(arguments, "O&OOOO&O", to_variant, &search.variant, &contents, &bitmap,
-                          &slots, to_size, &search.scope.total, &plan) ||
+                          &ordinals, to_size, &search.filter_bitmap.total, &plan) ||
         !(search.contents = PyCapsule_GetPointer(contents, CONTENTS)))
         return NULL;
     Bound *bound = new_bound(arguments);
     if (!bound) return NULL;
-    bind_scope(&bound->loans, bitmap, slots, &search);
+    bind_filter_bitmap(&bound->loans, bitmap, ordinals, &search);
     bind_plan(&bound->loans, plan, &search);
     return seal(bound, SEARCH, &search, sizeof search);
 }

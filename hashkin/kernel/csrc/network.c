@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum { ROWS_AT_ONCE = 32 };
-static const float WIDEST_LOG_ODDS = 30; /* as in hashkin/model/chances.py */
+static const float WIDEST_LOG_ODDS = 30; /* as in hashkin/model/partial_softmax.py */
 
 Matrix pack_matrix(Arena *arena, const float *weights, const float *bias, size_t inputs,
                    size_t outputs) {
@@ -56,17 +56,17 @@ static void vote(const Variant *variant, const Step *step, float *scratch, float
 }
 
 /* A softmax over the first `exclusive` scores, and the logistic function of each other. */
-static void to_chances(const Variant *variant, const float *scores, size_t count, size_t exclusive,
-                       float widest, float *chances) {
+static void to_posteriors(const Variant *variant, const float *scores, size_t count,
+                          size_t exclusive, float widest, float *posteriors) {
     float highest = -INFINITY, total = 0;
     for (size_t at = 0; at < exclusive; at++) highest = MAX(highest, scores[at]);
-    for (size_t at = 0; at < exclusive; at++) chances[at] = MAX(scores[at] - highest, -widest);
-    for (size_t at = exclusive; at < count; at++) chances[at] = MAX(-fabsf(scores[at]), -widest);
-    variant->exponentiate(chances, count);
-    for (size_t at = 0; at < exclusive; at++) total += chances[at];
-    for (size_t at = 0; at < exclusive; at++) chances[at] /= total;
+    for (size_t at = 0; at < exclusive; at++) posteriors[at] = MAX(scores[at] - highest, -widest);
+    for (size_t at = exclusive; at < count; at++) posteriors[at] = MAX(-fabsf(scores[at]), -widest);
+    variant->exponentiate(posteriors, count);
+    for (size_t at = 0; at < exclusive; at++) total += posteriors[at];
+    for (size_t at = 0; at < exclusive; at++) posteriors[at] /= total;
     for (size_t at = exclusive; at < count; at++)
-        chances[at] = (scores[at] < 0 ? chances[at] : 1) / (1 + chances[at]);
+        posteriors[at] = (scores[at] < 0 ? posteriors[at] : 1) / (1 + posteriors[at]);
 }
 
 /* What is left of a step for one row, once its matrix has been applied. It may spoil `row`. */
@@ -84,10 +84,10 @@ static void finish_row(const Variant *variant, const Step *step, float *row, flo
         vote(variant, step, row, out);
         break;
     case SOFTMAX:
-        to_chances(variant, row, step->inputs, step->inputs, INFINITY, out);
+        to_posteriors(variant, row, step->inputs, step->inputs, INFINITY, out);
         break;
-    case CHANCES:
-        to_chances(variant, row, step->inputs, step->count, WIDEST_LOG_ODDS, out);
+    case POSTERIORS:
+        to_posteriors(variant, row, step->inputs, step->count, WIDEST_LOG_ODDS, out);
         break;
     default:
         break;
@@ -122,24 +122,24 @@ Reader new_reader(Arena *arena, const Network *network, const Variant *variant, 
     return (Reader){network, variant, room, room + size, room + 2 * size};
 }
 
-void read_vectors(Reader *reader, const float *vectors, size_t count, bool chances_wanted) {
+void read_vectors(Reader *reader, const float *vectors, size_t count, bool posteriors_wanted) {
     const Network *network = reader->network;
     size_t stride = network->stride, features = network->features.outputs;
     copy_rows(reader->projections, stride, vectors, network->dimensions, count,
               network->dimensions);
     run_chain(reader, &network->features, &reader->projections, count);
-    if (network->classifier.length && (chances_wanted || network->hashes_probabilities)) {
-        copy_rows(reader->chances, stride, reader->projections, stride, count, features);
-        run_chain(reader, &network->classifier, &reader->chances, count);
+    if (network->classifier.length && (posteriors_wanted || network->hashes_probabilities)) {
+        copy_rows(reader->posteriors, stride, reader->projections, stride, count, features);
+        run_chain(reader, &network->classifier, &reader->posteriors, count);
     }
     if (network->hashes_probabilities)
-        copy_rows(reader->projections + features, stride, reader->chances, stride, count,
+        copy_rows(reader->projections + features, stride, reader->posteriors, stride, count,
                   network->categories);
     run_chain(reader, &network->projection, &reader->projections, count);
 }
 
 bool read_all(const Network *network, const Variant *variant, const float *vectors, size_t count,
-              float *projections, float *chances) {
+              float *projections, float *posteriors) {
     Arena arena = {0};
     Reader reader = new_reader(&arena, network, variant, MIN(count, ROWS_AT_ONCE));
     size_t bits = network->projection.outputs, width = network->classifier.outputs;
@@ -148,7 +148,8 @@ bool read_all(const Network *network, const Variant *variant, const float *vecto
         read_vectors(&reader, vectors + first * network->dimensions, rows, true);
         copy_rows(projections + first * bits, bits, reader.projections, network->stride, rows,
                   bits);
-        copy_rows(chances + first * width, width, reader.chances, network->stride, rows, width);
+        copy_rows(posteriors + first * width, width, reader.posteriors, network->stride, rows,
+                  width);
     }
     arena_free(&arena);
     return !arena.failed;

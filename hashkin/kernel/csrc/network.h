@@ -5,7 +5,7 @@
 #include "variant.h"
 
 /* In the order of hashkin/model/network.py. */
-typedef enum { NORMALISE, AFFINE, RBF, VOTE, SOFTMAX, CHANCES, STEP_KINDS } StepKind;
+typedef enum { NORMALISE, AFFINE, RBF, VOTE, SOFTMAX, POSTERIORS, STEP_KINDS } StepKind;
 
 typedef struct {
     StepKind kind;
@@ -15,7 +15,7 @@ typedef struct {
     float *centre;        /* AFFINE, optional */
     uint8_t *memberships; /* VOTE: (columns, outputs) */
     float gamma;          /* RBF */
-    size_t count;         /* VOTE's neighbours, or CHANCES' exclusive scores */
+    size_t count;         /* VOTE's neighbours, or POSTERIORS' exclusive scores */
 } Step;
 
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
     const Network *network;
     const Variant *variant;
     float *spare;
-    float *projections, *chances;
+    float *projections, *posteriors;
 } Reader;
 
 /* Copies (inputs, outputs) weights and an optional bias. Sets `failed` if memory runs out. */
@@ -44,9 +44,9 @@ Matrix pack_matrix(Arena *, const float *weights, const float *bias, size_t inpu
 
 Reader new_reader(Arena *, const Network *, const Variant *, size_t rows);
 
-/* Fills the reader's projections, and its chances if they are wanted. */
-void read_vectors(Reader *, const float *vectors, size_t count, bool chances_wanted);
+/* Fills the reader's projections, and its posteriors if they are wanted. */
+void read_vectors(Reader *, const float *vectors, size_t count, bool posteriors_wanted);
 
 /* For any number of vectors, into dense arrays. False if memory runs out. */
 bool read_all(const Network *, const Variant *, const float *vectors, size_t count,
-              float *projections, float *chances);
+              float *projections, float *posteriors);

@@ -15,7 +15,7 @@ bool reserve(Arena *arena, Shortlist *list, size_t more) {
     if (list->count) {
         memcpy(wider.lower, list->lower, list->count * sizeof(float));
         memcpy(wider.upper, list->upper, list->count * sizeof(float));
-        memcpy(wider.slots, list->slots, list->count * sizeof(uint32_t));
+        memcpy(wider.ordinals, list->ordinals, list->count * sizeof(uint32_t));
     }
     *list = wider;
     return true;
@@ -28,7 +28,7 @@ void drop_beyond(Shortlist *given, float limit) {
         float lower = list.lower[at];
         list.lower[kept] = lower;
         list.upper[kept] = list.upper[at];
-        list.slots[kept] = list.slots[at];
+        list.ordinals[kept] = list.ordinals[at];
         kept += lower <= limit;
     }
     given->count = kept;
@@ -39,19 +39,20 @@ static inline const int8_t *row_of(const Segment *segment, size_t at, size_t str
     return segment->byte_vectors + row * stride;
 }
 
-static void refine_some(Query *query, const uint32_t *slots, size_t count) {
+static void refine_some(Query *query, const uint32_t *ordinals, size_t count) {
     const Contents *contents = query->search->contents;
     const size_t stride = row_stride(contents->dimensions);
     const int8_t *rows[ROWS_AT_ONCE];
     float lower[ROWS_AT_ONCE], upper[ROWS_AT_ONCE], factors[ROWS_AT_ONCE];
-    const Segment base = contents->base, *tail = &contents->tail;
+    const Segment base = contents->base, *delta = &contents->delta;
     for (size_t at = 0; at < count; at++)
-        rows[at] = slots[at] < base.count ? row_of(&base, slots[at], stride)
-                                          : row_of(tail, slots[at] - tail->first_slot, stride);
+        rows[at] = ordinals[at] < base.count
+                       ? row_of(&base, ordinals[at], stride)
+                       : row_of(delta, ordinals[at] - delta->first_ordinal, stride);
     query->search->variant->bound(&query->point.whole, rows, count, query->search->plan.caution,
                                   lower, upper);
     if (query->search->plan.blended) {
-        blending_factors(query, slots, count, factors);
+        blending_factors(query, ordinals, count, factors);
         for (size_t at = 0; at < count; at++) {
             /* A cosine distance is a squared length already. */
             float factor = contents->cosine ? factors[at] : factors[at] * factors[at];
@@ -67,16 +68,16 @@ static void refine_some(Query *query, const uint32_t *slots, size_t count) {
     for (size_t at = 0; at < count; at++) {
         list.lower[list.count] = lower[at];
         list.upper[list.count] = upper[at];
-        list.slots[list.count] = slots[at];
-        list.count += (lower[at] <= limit) & (slots[at] != excluded);
+        list.ordinals[list.count] = ordinals[at];
+        list.count += (lower[at] <= limit) & (ordinals[at] != excluded);
     }
     query->refined.count = list.count;
 }
 
-void refine(Query *query, const uint32_t *slots, size_t count) {
+void refine(Query *query, const uint32_t *ordinals, size_t count) {
     if (!reserve(query->arena, &query->refined, count)) return;
     for (size_t first = 0; first < count; first += ROWS_AT_ONCE)
-        refine_some(query, slots + first, MIN(count - first, ROWS_AT_ONCE));
+        refine_some(query, ordinals + first, MIN(count - first, ROWS_AT_ONCE));
 }
 
 void tighten(const Variant *variant, Shortlist *list, size_t wanted, float *limit) {

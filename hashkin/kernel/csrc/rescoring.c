@@ -8,42 +8,43 @@ enum {
     ROWS_AHEAD = 3 * ABREAST, /* between the vector being measured and the one first asked for */
 };
 
-/* Pulls summed over an item's given labels, or else over its predictions' roots. */
-static float agreement(const Contents *contents, const float *pulls, size_t slot) {
-    Item item = item_in(contents, slot);
+/* The query's weights summed over an item's given labels, or else over its predictions' roots. */
+static float agreement(const Contents *contents, const float *query_weights, size_t ordinal) {
+    Item item = item_in(contents, ordinal);
     const Segment *segment = item.segment;
     size_t first = segment->label_starts[item.at], end = segment->label_starts[item.at + 1];
     size_t last = contents->categories; /* the novelty */
     float sum = 0;
-    for (size_t at = first; at < end; at++) sum += pulls[MIN(segment->label_categories[at], last)];
+    for (size_t at = first; at < end; at++)
+        sum += query_weights[MIN(segment->label_categories[at], last)];
     if (first < end) return sum;
     for (size_t at = item.at * contents->kept; at < (item.at + 1) * contents->kept; at++)
-        sum += pulls[MIN(segment->categories[at], last)] *
+        sum += query_weights[MIN(segment->categories[at], last)] *
                sqrtf(from_half(segment->probabilities[at]));
     return sum;
 }
 
-void blending_factors(const Query *query, const uint32_t *slots, size_t count, float *factors) {
+void blending_factors(const Query *query, const uint32_t *ordinals, size_t count, float *factors) {
     const Contents *contents = query->search->contents;
     for (size_t at = 0; at < count; at++) {
-        Item item = item_in(contents, slots[at]);
+        Item item = item_in(contents, ordinals[at]);
         __builtin_prefetch(item.segment->label_starts + item.at);
         __builtin_prefetch(item.segment->categories + item.at * contents->kept);
         __builtin_prefetch(item.segment->probabilities + item.at * contents->kept);
     }
     for (size_t at = 0; at < round_up(count, PANEL); at++)
-        factors[at] = at < count ? -agreement(contents, query->pulls, slots[at]) : 0;
+        factors[at] = at < count ? -agreement(contents, query->query_weights, ordinals[at]) : 0;
     query->search->variant->exponentiate(factors, count);
 }
 
 /* The time goes on waiting for memory. Vectors are asked for a few at a time, so that the wait
    overlaps the arithmetic: asking for all at once stalls until most have come. */
-static void rescore_some(Query *query, const uint32_t *slots, size_t count) {
+static void rescore_some(Query *query, const uint32_t *ordinals, size_t count) {
     const Contents *contents = query->search->contents;
     const float *rows[ROWS_AT_ONCE + 2 * ABREAST];
     float factors[ROWS_AT_ONCE];
     for (size_t at = 0; at < count; at++) {
-        Item item = item_in(contents, slots[at]);
+        Item item = item_in(contents, ordinals[at]);
         size_t row = MIN(item.segment->rows[item.at], item.segment->vector_count - 1);
         rows[at] = item.segment->vectors + row * contents->dimensions;
         if (at >= ROWS_AHEAD) continue;
@@ -53,7 +54,7 @@ static void rescore_some(Query *query, const uint32_t *slots, size_t count) {
     for (size_t spare = 0; spare < 2 * ABREAST; spare++) /* fills up the last groups */
         rows[count + spare] = query->vector;
     bool blended = query->search->plan.blended;
-    if (blended) blending_factors(query, slots, count, factors);
+    if (blended) blending_factors(query, ordinals, count, factors);
     for (size_t first = 0; first < count; first += ABREAST) {
         size_t later = first + ROWS_AHEAD;
         for (size_t at = later; at < MIN(later + ABREAST, count); at++)
@@ -65,13 +66,13 @@ static void rescore_some(Query *query, const uint32_t *slots, size_t count) {
             /* On unit vectors 1 - cosine is half the squared distance, which is precise near 0. */
             float distance = contents->cosine ? gaps[at - first] / 2 : sqrtf(gaps[at - first]);
             uint32_t score = score_of(blended ? distance * factors[at] : distance);
-            if (score <= query->pool.limit) offer(query, score, slots[at]);
+            if (score <= query->top_k.limit) offer(query, score, ordinals[at]);
         }
-        if (query->pool.count >= query->pool.full) thin_pool(&query->pool);
+        if (query->top_k.count >= query->top_k.full) thin_top_k(&query->top_k);
     }
 }
 
-void rescore(Query *query, const uint32_t *slots, size_t count) {
+void rescore(Query *query, const uint32_t *ordinals, size_t count) {
     for (size_t first = 0; first < count; first += ROWS_AT_ONCE)
-        rescore_some(query, slots + first, MIN(count - first, ROWS_AT_ONCE));
+        rescore_some(query, ordinals + first, MIN(count - first, ROWS_AT_ONCE));
 }

@@ -55,7 +55,7 @@ TARGET static void tabulate(const float *weights, size_t bytes, Tables *tables) 
 
 INLINE unsigned lanes_in(const Run *run, size_t block) {
     size_t start = block * BLOCK;
-    unsigned lanes = run->in_scope ? run->in_scope[block] : 0xffff;
+    unsigned lanes = run->passes_filter ? run->passes_filter[block] : 0xffff;
     lanes &= run->first > start ? ~0u << (run->first - start) : ~0u;
     return run->end < start + BLOCK ? lanes & ~(~0u << (run->end - start)) : lanes;
 }
@@ -96,14 +96,14 @@ TARGET INLINE void bound_blocks(const Estimator *estimator, const Tables *catego
     memset(bounds->close, 0, sizeof bounds->close);
     for (size_t at = 0, block = first; at < count * BLOCK; at += BLOCK, block++) {
         size_t later = block + ahead + (jump & -(size_t)(block + ahead >= end));
-        if (!run->in_scope || (later < run->blocks && run->in_scope[later])) {
+        if (!run->passes_filter || (later < run->blocks && run->passes_filter[later])) {
             prefetch_bytes(run->signs, later * stride, stride);
             if (categories)
                 prefetch_bytes(run->codes, later * BLOCK * run->code_bytes,
                                BLOCK * categories->bytes);
         }
-        unsigned in_scope = run->in_scope ? run->in_scope[block] : 0xffff, close = 0;
-        if (!in_scope) continue;
+        unsigned passes_filter = run->passes_filter ? run->passes_filter[block] : 0xffff, close = 0;
+        if (!passes_filter) continue;
         const uint8_t *own = run->signs + block * stride;
         const uint32_t *factors = (const uint32_t *)(own + BLOCK * signs.bytes);
         Integers sums[PARTS], differences[PARTS];
@@ -123,7 +123,7 @@ TARGET INLINE void bound_blocks(const Estimator *estimator, const Tables *catego
                   bound_of(factors + part * LANES, scaled, above, to_centre));
             close |= lanes_of(lower > limit) << part * LANES;
         }
-        bounds->close[at / 64] |= (uint64_t)(~close & in_scope) << at % 64;
+        bounds->close[at / 64] |= (uint64_t)(~close & passes_filter) << at % 64;
     }
 }
 
@@ -143,7 +143,7 @@ TARGET static void estimate(const Estimator *estimator, const Run *given, Shortl
                 size_t at = 64 * word + (size_t)__builtin_ctzll(lanes);
                 list.lower[list.count] = at_least_zero(bounds.lower[at]);
                 list.upper[list.count] = at_least_zero(bounds.upper[at]);
-                list.slots[list.count] = (uint32_t)(run.first_slot + start + at);
+                list.ordinals[list.count] = (uint32_t)(run.first_ordinal + start + at);
                 list.count += start + at - run.first < run.end - run.first;
             }
     }
@@ -158,7 +158,7 @@ TARGET static unsigned next_close(const Tables *given, Run *cursor, uint32_t lim
     const int32_t bound = (int32_t)MIN(limit, MAX_DISTANCE);
     for (size_t block = run.first / BLOCK; block * BLOCK < run.end; block++) {
         unsigned lanes, close = 0;
-        if (run.in_scope && !run.in_scope[block]) continue;
+        if (run.passes_filter && !run.passes_filter[block]) continue;
         prefetch_bytes(run.codes, block * stride + 64 * LINES_AHEAD, stride);
         Integers sums[PARTS];
         look_up(&tables, run.codes + block * stride, sums);

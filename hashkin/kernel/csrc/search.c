@@ -5,35 +5,37 @@
 
 enum {
     QUERIES_AT_ONCE = 16, /* which share a model's weights, or rows, while they are in the cache */
-    SLOTS_AT_ONCE = 960,
+    ORDINALS_AT_ONCE = 960,
     SPARE_DOUBTS = 256,
     BYTES_IN_CACHE = 192 << 10,
 };
 
-/* Ranking.pulls. The chances are the probabilities and then the novelty. */
-static void find_pulls(const Contents *contents, const float *chances, float *pulls) {
-    float novelty = pulls[contents->categories] = chances[contents->categories];
+/* Ranking.query_weights. The posteriors are the probabilities and then the novelty. */
+static void find_query_weights(const Contents *contents, const float *posteriors,
+                               float *query_weights) {
+    float novelty = query_weights[contents->categories] = posteriors[contents->categories];
     float squares = novelty * novelty;
     for (size_t at = 0; at < contents->categories; at++) {
-        pulls[at] = chances[at] * (1 - novelty);
-        squares += pulls[at] * pulls[at];
+        query_weights[at] = posteriors[at] * (1 - novelty);
+        squares += query_weights[at] * query_weights[at];
     }
     float scale = contents->strength / fmaxf(sqrtf(squares), 1e-12f);
-    for (size_t at = 0; at <= contents->categories; at++) pulls[at] *= scale;
+    for (size_t at = 0; at <= contents->categories; at++) query_weights[at] *= scale;
 }
 
 static void consult_model(Arena *arena, Query *queries, const float *vectors, size_t count) {
     const Search *search = queries->search;
     const Contents *contents = search->contents;
     Reader reader = new_reader(arena, contents->network, search->variant, count);
-    float *pulls = TAKE(arena, float, count *(contents->categories + 1));
+    float *query_weights = TAKE(arena, float, count *(contents->categories + 1));
     if (arena->failed) return;
     read_vectors(&reader, vectors, count, search->plan.blended);
     for (size_t at = 0; at < count; at++) {
         size_t row = at * contents->network->stride;
         queries[at].projections = reader.projections + row;
-        queries[at].pulls = pulls + at * (contents->categories + 1);
-        if (search->plan.blended) find_pulls(contents, reader.chances + row, queries[at].pulls);
+        queries[at].query_weights = query_weights + at * (contents->categories + 1);
+        if (search->plan.blended)
+            find_query_weights(contents, reader.posteriors + row, queries[at].query_weights);
     }
 }
 
@@ -43,7 +45,7 @@ static void start_query(Query *query) {
     const Plan *plan = &search->plan;
     bool rounds = contents->fit && plan->route != HAMMING;
     size_t wanted = plan->route == HAMMING ? plan->candidates : plan->results;
-    query->pool = new_pool(query->arena, contents, search->variant, wanted, NULL);
+    query->top_k = new_top_k(query->arena, contents, search->variant, wanted, NULL);
     if (rounds) query->point = new_point(query->arena, contents->fit);
     float *unit = contents->cosine ? TAKE(query->arena, float, contents->dimensions) : NULL;
     if (query->arena->failed) return;
@@ -54,73 +56,74 @@ static void start_query(Query *query) {
     if (rounds) centre_point(contents->fit, search->variant, query->vector, &query->point);
 }
 
-static void measure_all(Query *queries, size_t count, const uint32_t *slots, size_t slot_count) {
+static void measure_all(Query *queries, size_t count, const uint32_t *ordinals,
+                        size_t ordinal_count) {
     for (Query *query = queries; query < queries + count; query++) {
         if (!query->search->contents->fit) {
-            rescore(query, slots, slot_count);
+            rescore(query, ordinals, ordinal_count);
             continue;
         }
         Shortlist *refined = &query->refined;
         size_t wanted = query->search->plan.results;
-        refine(query, slots, slot_count);
+        refine(query, ordinals, ordinal_count);
         if (refined->count < 2 * wanted + SPARE_DOUBTS) continue;
         tighten(query->search->variant, refined, wanted, &query->limit);
         if (refined->count < wanted + wanted / 2 + SPARE_DOUBTS / 2) continue;
         /* So many are in doubt that the list could grow with the collection. */
-        rescore(query, refined->slots, refined->count);
+        rescore(query, refined->ordinals, refined->count);
         refined->count = 0;
     }
 }
 
 static void scan_vectors(Query *queries, size_t count) {
     const Contents *contents = queries->search->contents;
-    const Scope *scope = &queries->search->scope;
+    const FilterBitmap *filter_bitmap = &queries->search->filter_bitmap;
     size_t row_bytes = contents->dimensions * (contents->fit ? 1 : sizeof(float));
-    size_t most = count > 1 ? MIN(SLOTS_AT_ONCE, BYTES_IN_CACHE / row_bytes) : SLOTS_AT_ONCE;
-    uint32_t slots[SLOTS_AT_ONCE + SLOTS_A_WORD];
-    size_t waiting = 0, end = scope->bitmap ? words_of(contents) : scope->total;
+    size_t most = count > 1 ? MIN(ORDINALS_AT_ONCE, BYTES_IN_CACHE / row_bytes) : ORDINALS_AT_ONCE;
+    uint32_t ordinals[ORDINALS_AT_ONCE + ORDINALS_A_WORD];
+    size_t waiting = 0, end = filter_bitmap->bitmap ? words_of(contents) : filter_bitmap->total;
     for (size_t at = 0; at < end; at++) {
-        if (!scope->bitmap) slots[waiting++] = (uint32_t)scope->slots[at];
-        uint64_t word = scope->bitmap ? scope->bitmap[at] : 0;
+        if (!filter_bitmap->bitmap) ordinals[waiting++] = (uint32_t)filter_bitmap->ordinals[at];
+        uint64_t word = filter_bitmap->bitmap ? filter_bitmap->bitmap[at] : 0;
         if (word == UINT64_MAX) {
-            for (uint32_t bit = 0; bit < SLOTS_A_WORD; bit++)
-                slots[waiting + bit] = (uint32_t)at * SLOTS_A_WORD + bit;
-            waiting += SLOTS_A_WORD;
+            for (uint32_t bit = 0; bit < ORDINALS_A_WORD; bit++)
+                ordinals[waiting + bit] = (uint32_t)at * ORDINALS_A_WORD + bit;
+            waiting += ORDINALS_A_WORD;
             word = 0;
         }
         for (; word; word &= word - 1)
-            slots[waiting++] = (uint32_t)(at * SLOTS_A_WORD + (size_t)__builtin_ctzll(word));
+            ordinals[waiting++] = (uint32_t)(at * ORDINALS_A_WORD + (size_t)__builtin_ctzll(word));
         if (waiting < most && at + 1 < end) continue;
-        measure_all(queries, count, slots, waiting);
+        measure_all(queries, count, ordinals, waiting);
         waiting = 0;
     }
 }
 
-/* Scores the pool's best by their true distances instead. */
-static void rescore_pool(Query *query) {
-    Pool *pool = &query->pool;
-    cut_pool(pool, query->search->plan.rescored);
-    size_t count = pool->count;
-    uint32_t *slots = TAKE(query->arena, uint32_t, count);
-    if (!slots) return;
-    memcpy(slots, pool->slots, count * sizeof *slots);
-    reset_pool(pool, query->search->plan.results);
-    rescore(query, slots, count);
+/* Scores the top-k buffer's best by their true distances instead. */
+static void rescore_top_k(Query *query) {
+    TopK *top_k = &query->top_k;
+    cut_top_k(top_k, query->search->plan.rescored);
+    size_t count = top_k->count;
+    uint32_t *ordinals = TAKE(query->arena, uint32_t, count);
+    if (!ordinals) return;
+    memcpy(ordinals, top_k->ordinals, count * sizeof *ordinals);
+    reset_top_k(top_k, query->search->plan.results);
+    rescore(query, ordinals, count);
 }
 
 static Outcome report(Query *query, const Batch *batch, size_t number) {
     const Contents *contents = query->search->contents;
     size_t results = query->search->plan.results, kept = contents->kept;
     tighten(query->search->variant, &query->refined, results, &query->limit);
-    rescore(query, query->refined.slots, query->refined.count);
-    cut_pool(&query->pool, results);
-    if (query->pool.count < results) return INCONSISTENT;
-    const Ranked *ranked = rank_pool(&query->pool);
+    rescore(query, query->refined.ordinals, query->refined.count);
+    cut_top_k(&query->top_k, results);
+    if (query->top_k.count < results) return INCONSISTENT;
+    const Ranked *ranked = rank_top_k(&query->top_k);
     for (size_t at = number * results; at < (number + 1) * results; at++, ranked++) {
         batch->keys[at] = ranked->key;
         batch->distances[at] = distance_of(ranked->score);
         if (!batch->predicted) continue;
-        Item item = item_in(contents, ranked->slot);
+        Item item = item_in(contents, ranked->ordinal);
         batch->predicted[at] = kept ? item.segment->categories[item.at * kept] : -1;
         batch->confidence[at] = kept ? from_half(item.segment->probabilities[item.at * kept]) : 0;
     }
@@ -139,7 +142,7 @@ static Outcome answer(Query *queries, size_t count, const Batch *batch, size_t f
         if (plan->route == EVERY_VECTOR) scan_vectors(queries, count);
         if (plan->route == CASCADE) scan_partitions(queries);
         if (plan->route == HAMMING) scan_codes(queries);
-        if (plan->rescored) rescore_pool(queries);
+        if (plan->rescored) rescore_top_k(queries);
     }
     Outcome outcome = arena.failed ? OUT_OF_MEMORY : ANSWERED;
     for (size_t at = 0; at < count && outcome == ANSWERED; at++)

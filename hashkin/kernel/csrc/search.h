@@ -2,7 +2,7 @@
 #pragma once
 
 #include "contents.h"
-#include "pool.h"
+#include "top_k.h"
 
 /* Both as in hashkin/index/plan.py. */
 typedef enum { EVERY_VECTOR, CASCADE, HAMMING, ROUTES } Route;
@@ -17,14 +17,14 @@ typedef struct {
 typedef struct {
     const Contents *contents;
     const Variant *variant;
-    Scope scope;
+    FilterBitmap filter_bitmap;
     Plan plan;
 } Search;
 
 typedef struct {
     size_t count;
     const float *vectors;
-    const int64_t *excluded; /* optional, one slot a query */
+    const int64_t *excluded; /* optional, one ordinal a query */
     /* The answer, each (count, results). The last two are optional. */
     int64_t *keys;
     float *distances;
@@ -40,12 +40,12 @@ typedef struct {
     int64_t excluded;
     /* What the model makes of it. */
     const float *projections;
-    float *pulls;
+    float *query_weights;
     /* What the fit makes of it. */
     Point point;
     Shortlist refined; /* items that may be among the results, by their 8-bit vectors */
     float limit;       /* no result's squared score is beyond this */
-    Pool pool;
+    TopK top_k;
 } Query;
 
 typedef enum { ANSWERED, OUT_OF_MEMORY, INCONSISTENT } Outcome;
@@ -55,7 +55,7 @@ Outcome run_search(const Search *, const Batch *);
 /* cascade.c: leaves the nearest items in `refined`. */
 void scan_partitions(Query *);
 
-/* hamming.c: leaves the nearest codes in the pool, scored as the plan says. */
+/* hamming.c: leaves the nearest codes in the top-k buffer, scored as the plan says. */
 void scan_codes(Query *);
 
 /* refining.c */
@@ -63,28 +63,29 @@ void scan_codes(Query *);
 bool reserve(Arena *, Shortlist *, size_t more);
 /* Drops what has its lower bound beyond the limit. */
 void drop_beyond(Shortlist *, float limit);
-/* Adds to `refined` those of these slots that their 8-bit vectors do not rule out. */
-void refine(Query *, const uint32_t *slots, size_t count);
+/* Adds to `refined` those of these ordinals that their 8-bit vectors do not rule out. */
+void refine(Query *, const uint32_t *ordinals, size_t count);
 /* Lowers the limit to the upper bound that `wanted` items are within, and drops what is beyond. */
 void tighten(const Variant *, Shortlist *, size_t wanted, float *limit);
 
 /* rescoring.c */
-/* Offers these slots to the pool by their true distance, blended if the plan says so. */
-void rescore(Query *, const uint32_t *slots, size_t count);
-/* exp(-agreement) for each slot, with room for a whole number of panels. */
-void blending_factors(const Query *, const uint32_t *slots, size_t count, float *factors);
+/* Offers these ordinals to the top-k buffer by their true distance, blended if the plan says so. */
+void rescore(Query *, const uint32_t *ordinals, size_t count);
+/* exp(-agreement) for each ordinal, with room for a whole number of panels. */
+void blending_factors(const Query *, const uint32_t *ordinals, size_t count, float *factors);
 
 static inline float nth_bound(const Variant *variant, const float *bounds, size_t count, size_t n) {
     return distance_of(variant->nth((const uint32_t *)bounds, count, n));
 }
 
-/* For a slot within the pool's limit. The pool must be thinned once a block's worth has come. */
-static inline void offer(Query *query, uint32_t score, size_t slot) {
-    Pool *pool = &query->pool;
-    if (pool->last_key != INT64_MAX && score == pool->limit &&
-        key_in(pool->contents, slot) > pool->last_key)
+/* For an ordinal within the top-k buffer's limit. The top-k buffer must be thinned once a block's
+ * worth has come. */
+static inline void offer(Query *query, uint32_t score, size_t ordinal) {
+    TopK *top_k = &query->top_k;
+    if (top_k->last_key != INT64_MAX && score == top_k->limit &&
+        key_in(top_k->contents, ordinal) > top_k->last_key)
         return;
-    pool->scores[pool->count] = score;
-    pool->slots[pool->count] = (uint32_t)slot;
-    pool->count += (int64_t)slot != query->excluded;
+    top_k->scores[top_k->count] = score;
+    top_k->ordinals[top_k->count] = (uint32_t)ordinal;
+    top_k->count += (int64_t)ordinal != query->excluded;
 }

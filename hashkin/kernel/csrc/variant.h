@@ -45,20 +45,20 @@ typedef struct {
     float scale, squared_length;
 } Shorts;
 
-/* Slots, each with a range in which its squared distance, or an estimate of it, lies. */
+/* Ordinals, each with a range in which its squared distance, or an estimate of it, lies. */
 typedef struct {
     float *lower, *upper;
-    uint32_t *slots;
+    uint32_t *ordinals;
     size_t count, room;
 } Shortlist;
 
 /* Items `first` to `end` of some blocks. */
 typedef struct {
     const uint8_t *signs, *codes;
-    size_t code_bytes;        /* padded */
-    const uint16_t *in_scope; /* one word a block; NULL if all are */
+    size_t code_bytes;             /* padded */
+    const uint16_t *passes_filter; /* one word a block; NULL if all are */
     size_t first, end;
-    size_t first_slot;
+    size_t first_ordinal;
     size_t next;   /* the first item of the run that is scanned after this one */
     size_t blocks; /* how many there are in all */
 } Run;

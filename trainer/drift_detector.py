@@ -6,7 +6,7 @@ import numpy as np
 
 from hashkin.arrays import Floats
 from hashkin.errors import TrainingError
-from hashkin.model.familiarity import Familiarity
+from hashkin.model.drift_detector import DriftDetector
 
 from .clusters import cluster_centres, nearest_centres
 from .data import TrainingSet, subset
@@ -21,7 +21,7 @@ _MIN_ITEMS = 100
 _FALSE_ALARMS = 0.03
 
 
-def fit_familiarity(data: TrainingSet, seed: int) -> Familiarity | None:
+def fit_drift_detector(data: TrainingSet, seed: int) -> DriftDetector | None:
     """None where the items are too few, or too alike, to say what is usual."""
     if len(data.keys) < _MIN_ITEMS:
         return None
@@ -40,8 +40,8 @@ def fit_familiarity(data: TrainingSet, seed: int) -> Familiarity | None:
     directions = [
         _widest(features[nearest == patch] - centres[patch]) for patch in range(len(centres))
     ]
-    patches = Familiarity(axes.steps, centres, np.stack(directions), 0)
-    usual = [patches.strangeness(rows) for rows in subset(data.vectors, checked).batches()]
+    patches = DriftDetector(axes.steps, centres, np.stack(directions), 0)
+    usual = [patches.outlier_score(rows) for rows in subset(data.vectors, checked).batches()]
     limit = np.quantile(np.concatenate(usual), 1 - _FALSE_ALARMS, method="higher")
     # Rounding alone must not make a copy of a known item strange.
     return replace(patches, limit=max(float(limit), 1e-4))

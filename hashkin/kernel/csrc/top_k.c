@@ -1,25 +1,25 @@
-#include "pool.h"
+#include "top_k.h"
 
 #include "contents.h"
 
 enum { FEW = 8, RADIX = 256, WORTH_RADIX = 64 };
 
-Pool new_pool(Arena *arena, const Contents *contents, const Variant *variant, size_t wanted,
-              Ranked *scratch) {
+TopK new_top_k(Arena *arena, const Contents *contents, const Variant *variant, size_t wanted,
+               Ranked *scratch) {
     size_t full = 2 * wanted + FEW, room = full + BLOCK;
-    Pool pool = {.contents = contents, .variant = variant, .full = full};
-    pool.scores = TAKE(arena, uint32_t, room);
-    pool.slots = TAKE(arena, uint32_t, room);
-    pool.scratch = scratch ? scratch : TAKE(arena, Ranked, 2 * room);
-    reset_pool(&pool, wanted);
-    return pool;
+    TopK top_k = {.contents = contents, .variant = variant, .full = full};
+    top_k.scores = TAKE(arena, uint32_t, room);
+    top_k.ordinals = TAKE(arena, uint32_t, room);
+    top_k.scratch = scratch ? scratch : TAKE(arena, Ranked, 2 * room);
+    reset_top_k(&top_k, wanted);
+    return top_k;
 }
 
-void reset_pool(Pool *pool, size_t wanted) {
-    pool->wanted = wanted;
-    pool->count = 0;
-    pool->limit = UINT32_MAX;
-    pool->last_key = INT64_MAX;
+void reset_top_k(TopK *top_k, size_t wanted) {
+    top_k->wanted = wanted;
+    top_k->count = 0;
+    top_k->limit = UINT32_MAX;
+    top_k->last_key = INT64_MAX;
 }
 
 static inline bool before(const Ranked *a, const Ranked *b) {
@@ -90,58 +90,58 @@ static Ranked *sort_ranked(Ranked *values, size_t count) {
     return values;
 }
 
-static void lower_limit(Pool *pool) {
-    uint32_t limit = pool->variant->nth(pool->scores, pool->count, pool->wanted);
-    uint32_t *scores = pool->scores, *slots = pool->slots;
-    size_t kept = 0, count = pool->count;
+static void lower_limit(TopK *top_k) {
+    uint32_t limit = top_k->variant->nth(top_k->scores, top_k->count, top_k->wanted);
+    uint32_t *scores = top_k->scores, *ordinals = top_k->ordinals;
+    size_t kept = 0, count = top_k->count;
     for (size_t at = 0; at < count; at++) {
         uint32_t score = scores[at];
         scores[kept] = score;
-        slots[kept] = slots[at];
+        ordinals[kept] = ordinals[at];
         kept += score <= limit;
     }
-    if (limit < pool->limit) pool->last_key = INT64_MAX;
-    pool->limit = limit;
-    pool->count = kept;
+    if (limit < top_k->limit) top_k->last_key = INT64_MAX;
+    top_k->limit = limit;
+    top_k->count = kept;
 }
 
 /* Keys are read for ties alone, since each may cost a trip to memory. */
-static void break_ties(Pool *pool) {
+static void break_ties(TopK *top_k) {
     size_t ties = 0, kept = 0;
-    for (size_t at = 0; at < pool->count; at++) {
-        uint32_t score = pool->scores[at], slot = pool->slots[at];
-        pool->scratch[ties].slot = pool->slots[kept] = slot;
-        pool->scores[kept] = score;
-        ties += score == pool->limit;
-        kept += score != pool->limit;
+    for (size_t at = 0; at < top_k->count; at++) {
+        uint32_t score = top_k->scores[at], ordinal = top_k->ordinals[at];
+        top_k->scratch[ties].ordinal = top_k->ordinals[kept] = ordinal;
+        top_k->scores[kept] = score;
+        ties += score == top_k->limit;
+        kept += score != top_k->limit;
     }
-    for (Ranked *tie = pool->scratch; tie < pool->scratch + ties; tie++)
-        *tie = (Ranked){key_in(pool->contents, tie->slot), pool->limit, tie->slot};
-    merge_sort(pool->scratch, ties, pool->scratch + ties);
-    for (const Ranked *tie = pool->scratch; kept < pool->wanted; tie++, kept++) {
-        pool->scores[kept] = tie->score;
-        pool->slots[kept] = tie->slot;
-        pool->last_key = tie->key;
+    for (Ranked *tie = top_k->scratch; tie < top_k->scratch + ties; tie++)
+        *tie = (Ranked){key_in(top_k->contents, tie->ordinal), top_k->limit, tie->ordinal};
+    merge_sort(top_k->scratch, ties, top_k->scratch + ties);
+    for (const Ranked *tie = top_k->scratch; kept < top_k->wanted; tie++, kept++) {
+        top_k->scores[kept] = tie->score;
+        top_k->ordinals[kept] = tie->ordinal;
+        top_k->last_key = tie->key;
     }
-    pool->count = kept;
+    top_k->count = kept;
 }
 
-void thin_pool(Pool *pool) {
-    lower_limit(pool);
-    if (2 * pool->count > pool->wanted + pool->full) break_ties(pool);
+void thin_top_k(TopK *top_k) {
+    lower_limit(top_k);
+    if (2 * top_k->count > top_k->wanted + top_k->full) break_ties(top_k);
 }
 
-void cut_pool(Pool *pool, size_t wanted) {
-    pool->wanted = wanted;
-    if (pool->count <= wanted) return;
-    lower_limit(pool);
-    if (pool->count > wanted) break_ties(pool);
+void cut_top_k(TopK *top_k, size_t wanted) {
+    top_k->wanted = wanted;
+    if (top_k->count <= wanted) return;
+    lower_limit(top_k);
+    if (top_k->count > wanted) break_ties(top_k);
 }
 
-const Ranked *rank_pool(Pool *pool) {
-    for (size_t at = 0; at < pool->count; at++) {
-        uint32_t slot = pool->slots[at];
-        pool->scratch[at] = (Ranked){key_in(pool->contents, slot), pool->scores[at], slot};
+const Ranked *rank_top_k(TopK *top_k) {
+    for (size_t at = 0; at < top_k->count; at++) {
+        uint32_t ordinal = top_k->ordinals[at];
+        top_k->scratch[at] = (Ranked){key_in(top_k->contents, ordinal), top_k->scores[at], ordinal};
     }
-    return sort_ranked(pool->scratch, pool->count);
+    return sort_ranked(top_k->scratch, top_k->count);
 }

@@ -24,7 +24,7 @@ class _Open(NamedTuple):
     notes: dict[str, float]
 
 
-class Line:
+class AsyncConnection:
     """Carries one statement at a time, for one event loop."""
 
     def __init__(self, engine: Engine) -> None:

@@ -14,7 +14,7 @@ _LARGEST_GROUP = 32
 _Waiting = tuple[Query, "asyncio.Future[Answer]"]
 
 
-class Gatherer:
+class Batcher:
     def __init__(self, engine: Engine, threads: CapacityLimiter) -> None:
         self._engine = engine
         self._threads = threads

@@ -16,7 +16,7 @@ Column = TypeVar("Column", bound=NDArray[Any])
 
 
 @dataclass(frozen=True, eq=False)
-class Tail:
+class Delta:
     """Views of the filled part of some buffers. What a view covers is never written again."""
 
     segment: Segment
@@ -26,11 +26,11 @@ class Tail:
     spare_room: threading.Lock = field(default_factory=threading.Lock)
     """Taken for good by the first successor. Any other must copy the buffers."""
 
-    def extended(self, entries: Entries, vectors: Floats, byte_vectors: Floats) -> "Tail":
-        """With these items added. Their rows are ignored: a tail's row is its slot."""
+    def extended(self, entries: Entries, vectors: Floats, byte_vectors: Floats) -> "Delta":
+        """With these items added. Their rows are ignored: a delta's row is its ordinal."""
         buffers = dict(self.buffers) if self.spare_room.acquire(blocking=False) else {}
         old = self.segment
-        slots = np.arange(len(old), len(old) + len(entries))
+        ordinals = np.arange(len(old), len(old) + len(entries))
 
         def append(name: str, added: Column) -> Column:
             filled: Any = getattr(self if name.endswith("vectors") else old, name)
@@ -42,9 +42,9 @@ class Tail:
         blocks = -(-(len(old) + len(entries)) // layout.BLOCK)
         signs = _grown(buffers, "signs", old.signs, blocks)
         codes = _grown(buffers, "codes", old.codes, blocks)
-        layout.put_records(signs, slots, entries.records)
-        layout.put_codes(codes, slots, entries.encoding.codes)
-        rows = append("rows", slots.astype(np.uint32))
+        layout.put_records(signs, ordinals, entries.records)
+        layout.put_codes(codes, ordinals, entries.encoding.codes)
+        rows = append("rows", ordinals.astype(np.uint32))
         starts, categories = old.label_starts, old.label_categories
         if entries.labels:
             starts = append("label_starts", entries.labels.starts[1:] + starts[-1])
@@ -60,9 +60,9 @@ class Tail:
             append("probabilities", entries.encoding.probabilities),
             starts,
             categories,
-            *_merged_lookup(old, entries.keys, slots),
+            *_merged_lookup(old, entries.keys, ordinals),
         )
-        return Tail(
+        return Delta(
             segment, append("vectors", vectors), append("byte_vectors", byte_vectors), buffers
         )
 
@@ -76,15 +76,17 @@ def _grown(buffers: dict[str, Any], name: str, filled: Column, length: int) -> C
 
 
 def _merged_lookup(
-    old: Segment, keys: Integers, slots: Integers
+    old: Segment, keys: Integers, ordinals: Integers
 ) -> tuple[Integers, NDArray[np.uint32]]:
     order = keys.argsort()
-    keys, slots = keys[order], slots[order]
+    keys, ordinals = keys[order], ordinals[order]
     if not len(old) or keys[0] > old.sorted_keys[-1]:  # new items, which is the usual case
-        return np.append(old.sorted_keys, keys), np.append(old.sorted_slots, slots.astype("u4"))
+        return np.append(old.sorted_keys, keys), np.append(
+            old.sorted_ordinals, ordinals.astype("u4")
+        )
     new = old.find(keys) < 0
     places = old.sorted_keys.searchsorted(keys[new])
     sorted_keys = np.insert(old.sorted_keys, places, keys[new])
-    sorted_slots = np.insert(old.sorted_slots, places, 0)
-    sorted_slots[sorted_keys.searchsorted(keys)] = slots
-    return sorted_keys, sorted_slots
+    sorted_ordinals = np.insert(old.sorted_ordinals, places, 0)
+    sorted_ordinals[sorted_keys.searchsorted(keys)] = ordinals
+    return sorted_keys, sorted_ordinals

@@ -9,7 +9,7 @@ from hashkin.model.steps import Rbf, Step, run
 
 
 @dataclass(frozen=True, eq=False)
-class Familiarity:
+class DriftDetector:
     """The collection as flat patches in the space of its principal axes."""
 
     steps: tuple[Step, ...]
@@ -18,9 +18,9 @@ class Familiarity:
     directions: Floats
     """(patches, axes, span): orthonormal within each patch."""
     limit: float
-    """The strangeness that few of the collection's own items exceed."""
+    """The outlier score that few of the collection's own items exceed."""
 
-    def strangeness(self, vectors: Floats) -> Floats:
+    def outlier_score(self, vectors: Floats) -> Floats:
         """The squared distance to the nearest patch, discounted far from the mean.
 
         Items are sparser there, so a gap means less.
@@ -29,5 +29,5 @@ class Familiarity:
         gaps = Rbf(self.centres, 1).squared_distances(features)
         along = features @ self.directions - self.centres[:, None] @ self.directions
         gaps -= np.einsum("pns,pns->np", along, along)
-        strangeness: Floats = gaps.min(axis=1) / np.sqrt(np.square(features).sum(axis=1) + 0.1)
-        return strangeness
+        outlier_score: Floats = gaps.min(axis=1) / np.sqrt(np.square(features).sum(axis=1) + 0.1)
+        return outlier_score

@@ -5,15 +5,15 @@ import tracemalloc
 import psutil
 import pytest
 
-from hashkin.engine import catalogue, clearing, writing
-from hashkin.engine.upkeep import Upkeep
+from hashkin.engine import catalogue, cleanup, writing
+from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import UnavailableError
 from hashkin.store import schema
 from tests.engine.support import NAME, answers, contents, count_rows, files, submit, train, write
 from tests.waiting import free_port
 
 
-def test_compaction_folds_the_tail_and_changes_no_answer(open_engine):
+def test_compaction_folds_the_delta_and_changes_no_answer(open_engine):
     engine = open_engine(compact_after=20)
     write(engine, 200, labelled=40)
     train(engine, method="bdchr")
@@ -21,18 +21,18 @@ def test_compaction_folds_the_tail_and_changes_no_answer(open_engine):
     write(engine, 30, seed=1)
     writing.delete_items(engine, NAME, ["i1", "i100"])
     before = answers(engine)
-    assert engine.replica(NAME).view.index.tail_size > 0
-    Upkeep(engine).tick()
-    assert engine.replica(NAME).view.index.tail_size == 0
+    assert engine.load(NAME).view.index.delta_size > 0
+    Maintenance(engine).tick()
+    assert engine.load(NAME).view.index.delta_size == 0
     assert answers(engine) == before
 
 
-def test_the_tail_is_capped_without_upkeep(open_engine):
+def test_the_delta_is_capped_without_maintenance(open_engine):
     engine = open_engine(compact_after=10)
     for round_ in range(20):
         write(engine, 10, prefix=f"r{round_}-")
         assert len(contents(engine)) == 10 * (round_ + 1)
-        assert engine.replica(NAME).view.index.tail_size <= 60
+        assert engine.load(NAME).view.index.delta_size <= 60
 
 
 @pytest.mark.parametrize(("history_seconds", "kept"), [(3600, 50), (1e-9, 0)])
@@ -45,7 +45,7 @@ def test_a_replica_long_away_catches_up_or_rebuilds(open_engine, postgres, histo
     answers(open_engine("stopped", **shared))
     writing.delete_items(near, NAME, [f"i{row}" for row in range(50)])
     write(near, 50, prefix="new", seed=1)
-    Upkeep(near).tick()
+    Maintenance(near).tick()
     assert count_rows(near, "tombstones") == kept
     for away in (asleep, open_engine("stopped", **shared)):
         assert (answers(away), contents(away)) == (answers(near), contents(near))
@@ -58,15 +58,15 @@ def test_a_deleted_collection_leaves_nothing_and_spares_its_neighbour(engine):
     writing.delete_items(engine, NAME, ["i0"])
     before = answers(engine, "neighbour")
     catalogue.delete_collection(engine, NAME)
-    Upkeep(engine).tick()
+    Maintenance(engine).tick()
     assert answers(engine, "neighbour") == before
     assert count_rows(engine, "codes") == count_rows(engine, "vectors") == 100
 
     catalogue.delete_collection(engine, "neighbour")
-    Upkeep(engine).tick()
+    Maintenance(engine).tick()
     assert {table for table in schema.metadata.tables if count_rows(engine, table)} == set()
     assert list(engine.index_root.iterdir()) == []
-    assert engine.replicas == {}
+    assert engine.loaded == {}
 
 
 def test_a_waiting_job_does_not_stop_the_clearing(open_engine):
@@ -75,7 +75,7 @@ def test_a_waiting_job_does_not_stop_the_clearing(open_engine):
     submit(engine)
     for seed in range(8):
         write(engine, 100, seed=seed)
-        Upkeep(engine).tick()
+        Maintenance(engine).tick()
     assert len(files(engine, "*.vectors")) == 1
 
 
@@ -84,17 +84,17 @@ def test_it_is_not_ready_if_the_database_went_away_while_loading(open_engine, mo
     engine = open_engine()
     write(engine, 10)
     gone = open_engine(database_url=f"postgresql://hashkin@127.0.0.1:{free_port()}/none")
-    listed = clearing.drop_deleted(engine)
-    monkeypatch.setattr(clearing, "drop_deleted", lambda engine: listed)
-    upkeep = Upkeep(gone)
+    listed = cleanup.drop_deleted(engine)
+    monkeypatch.setattr(cleanup, "drop_deleted", lambda engine: listed)
+    maintenance = Maintenance(gone)
     with pytest.raises(UnavailableError):
-        upkeep.tick()
-    assert not upkeep.ready.is_set()
+        maintenance.tick()
+    assert not maintenance.ready.is_set()
 
 
 def test_a_hundred_rounds_of_add_delete_retrain_level_off(open_engine, tmp_path):
     engine = open_engine(history_seconds=1e-9)
-    upkeep, process = Upkeep(engine), psutil.Process()
+    maintenance, process = Maintenance(engine), psutil.Process()
 
     def usage_after(rounds):
         for round_ in rounds:
@@ -102,7 +102,7 @@ def test_a_hundred_rounds_of_add_delete_retrain_level_off(open_engine, tmp_path)
             writing.delete_items(engine, NAME, [f"r{round_ - 2}-{row}" for row in range(100)])
             train(engine, seed=round_)
             answers(engine)
-            upkeep.tick()
+            maintenance.tick()
         with engine.database.read() as connection:
             pages = connection.exec_driver_sql("PRAGMA page_count").scalar_one()
         gc.collect()

@@ -13,7 +13,7 @@ from filelock import Timeout
 from sqlalchemy import Connection
 
 from hashkin.engine.changes import changes_of, changes_since
-from hashkin.engine.filing import Filing, check_count, empty_index, log_rebuilding
+from hashkin.engine.index_store import IndexStore, check_count, empty_index, log_rebuilding
 from hashkin.engine.view import Snapshot, View
 from hashkin.engine.watching import FileWatch
 from hashkin.errors import DamagedFileError, NotFoundError
@@ -27,7 +27,7 @@ from hashkin.store.history import News
 
 logger = logging.getLogger(__name__)
 
-_TAIL_BYTES = 48 << 20
+_DELTA_BYTES = 48 << 20
 # Up to here a query waits for a new model's file. Past it, the old model answers meanwhile.
 _ITEMS_FILED_WHILE_WAITING = 20_000
 # A file just written can be overtaken by a compaction or a switch before it is opened.
@@ -42,18 +42,18 @@ class ReplacedError(NotFoundError):
 
 class _Held(NamedTuple):
     view: View
-    counter: int
+    sequence: int
     """How far the view's index reaches."""
     files: FileWatch
 
 
-class Replica:
+class LoadedIndex:
     def __init__(
         self, database: Database, root: Path, collection: Collection, settings: Settings
     ) -> None:
         self.name = collection.name or ""
         self.epoch = collection.epoch
-        self._filing = Filing(database, root, collection)
+        self._index_store = IndexStore(database, root, collection)
         self._database = database
         self._settings = settings
         self._held: _Held | None = None
@@ -112,36 +112,36 @@ class Replica:
     def maintain(self, collection: Collection) -> None:
         """Compact if it is due, take up a newer file, and check it. Queries go on meanwhile."""
         version = collection.active_model
-        filed = self._filing.stamp(version)
-        backlog = self._backlog_allowed(collection, filed.counter if filed else None)
-        if not filed or collection.counter - filed.counter > backlog:
+        filed = self._index_store.stamp(version)
+        backlog = self._backlog_allowed(collection, filed.sequence if filed else None)
+        if not filed or collection.sequence - filed.sequence > backlog:
             self._refresh_file(backlog, wait=False)
-            filed = self._filing.stamp(version)
+            filed = self._index_store.stamp(version)
         if filed and not self._rests_on(filed) and not self._adopt_file():
             self._refresh_file(backlog, wait=False)
             self._adopt_file()
         self._verify_vectors()
 
-    def _tail_limit(self, collection: Collection) -> int:
+    def _delta_limit(self, collection: Collection) -> int:
         """How many changes are held in memory before a query waits for compaction."""
-        fitting = _TAIL_BYTES // (4 * (collection.dimensions or 1))
+        fitting = _DELTA_BYTES // (4 * (collection.dimensions or 1))
         return min(6 * self._settings.compact_after, fitting)
 
     def _backlog_allowed(self, collection: Collection, filed: int | None) -> int:
         """How many changes may be left out of the file."""
-        if filed == collection.counter:
+        if filed == collection.sequence:
             self._level_at = time.monotonic()
         # Another replica may prune tombstones, and a file that lacks them must be built anew.
         if time.monotonic() - self._level_at > self._settings.history_seconds / 2:
             return 0
         wanted = max(self._settings.compact_after, collection.item_count // 50)
-        return min(wanted, self._tail_limit(collection) // 2)
+        return min(wanted, self._delta_limit(collection) // 2)
 
     def _refresh_file(self, backlog: int, *, wait: bool) -> None:
         if (started := time.monotonic()) < self._no_writing_until:
             return
         try:
-            self._filing.refresh(backlog, wait=wait)
+            self._index_store.refresh(backlog, wait=wait)
         except Timeout:
             raise
         except OSError as error:
@@ -162,17 +162,17 @@ class Replica:
         held = self._intact()
         if held is None or held.files.any_replaced():
             return False
-        return filed == Stamp(self.epoch, held.view.version, held.view.filed_counter, held.view.fit)
+        return filed == Stamp(self.epoch, held.view.version, held.view.file_sequence, held.view.fit)
 
     def _adopt_file(self) -> bool:
-        """Swap the tail for the file. False if the file is of no use."""
+        """Swap the delta for the file. False if the file is of no use."""
         with self._database.read() as connection:
             filed = self._from_file(connection, self._own_row(connection))
         if filed is None:
             return False
         with self._advancing, self._database.read() as connection:
             collection = self._own_row(connection)
-            is_near = collection.counter <= filed.counter + self._tail_limit(collection)
+            is_near = collection.sequence <= filed.sequence + self._delta_limit(collection)
             return (
                 is_near
                 and _fits(filed, collection)
@@ -185,7 +185,7 @@ class Replica:
         if (view := self.view) is None or self._verified:
             return
         try:
-            self._filing.verify(view.index)
+            self._index_store.verify(view.index)
             self._verified = True
         except DamagedFileError:
             with self._advancing:
@@ -216,20 +216,20 @@ class Replica:
     def _is_near(self, held: _Held, collection: Collection) -> bool:
         return (
             collection.epoch == self.epoch
-            and collection.counter <= held.counter + FEW_CHANGES
+            and collection.sequence <= held.sequence + FEW_CHANGES
             and self._serves(held, collection)
         )
 
     def _serves(self, held: _Held, collection: Collection) -> bool:
-        """Whether it is of the active model, and its tail has room for the changes."""
-        reach = max(held.counter, held.view.filed_counter + self._tail_limit(collection))
+        """Whether it is of the active model, and its delta has room for the changes."""
+        reach = max(held.sequence, held.view.file_sequence + self._delta_limit(collection))
         is_active = held.view.version == collection.active_model
-        return is_active and _fits(held, collection) and collection.counter <= reach
+        return is_active and _fits(held, collection) and collection.sequence <= reach
 
     def _advance(self, connection: Connection, collection: Collection, start: _Held) -> View | None:
         view = start.view
         changes = changes_since(
-            connection, collection, start.counter, view.version, view.index.model
+            connection, collection, start.sequence, view.version, view.index.model
         )
         return self._apply(changes, collection, start)
 
@@ -247,10 +247,10 @@ class Replica:
             log_rebuilding(error)
             self._held = None
             with suppress(OSError):
-                self._filing.discard()
+                self._index_store.discard()
             return None
         view = replace(view, index=index, collection=collection)
-        self._held = _Held(view, collection.counter, start.files)
+        self._held = _Held(view, collection.sequence, start.files)
         return view
 
     def _own_row(self, connection: Connection) -> Collection:
@@ -263,36 +263,36 @@ class Replica:
         self, connection: Connection, collection: Collection, regardless: bool
     ) -> _Held | None:
         """The best place from which to apply the database's changes."""
-        limit = self._tail_limit(collection)
+        limit = self._delta_limit(collection)
         kept = self._intact()
         kept = kept if kept and _fits(kept, collection) else None
         current = kept if kept and kept.view.version == collection.active_model else None
         if current and self._serves(current, collection):
             return current
         filed = None
-        counter = self._filing.filed_counter(collection.active_model)
-        if counter is not None and (
-            collection.counter <= counter + limit or (regardless and not current)
+        sequence = self._index_store.file_sequence(collection.active_model)
+        if sequence is not None and (
+            collection.sequence <= sequence + limit or (regardless and not current)
         ):
             filed = self._from_file(connection, collection)
         trailing = kept and not current and collection.item_count > _ITEMS_FILED_WHILE_WAITING
-        if not filed and kept and trailing and collection.counter <= kept.counter + limit:
+        if not filed and kept and trailing and collection.sequence <= kept.sequence + limit:
             return kept
         return filed or (current if regardless else None)
 
     def _from_file(self, connection: Connection, collection: Collection) -> _Held | None:
-        version, files = collection.active_model, FileWatch(self._filing.folder.path)
+        version, files = collection.active_model, FileWatch(self._index_store.folder.path)
         model = self._model(connection, collection)
-        if (opened := self._filing.open(connection, collection, version, model)) is None:
+        if (opened := self._index_store.open(connection, collection, version, model)) is None:
             return None
         if (held := self._held) and _fits(held, collection):
             opened = replace(opened, selections=held.view.selections.for_another_file())
-        return _Held(opened, opened.filed_counter, files)
+        return _Held(opened, opened.file_sequence, files)
 
     def _from_nothing(self, connection: Connection, collection: Collection) -> _Held:
         index = empty_index(connection, collection, self._model(connection, collection))
         view = View(index, collection.active_model, collection, 0, collection.fit)
-        return _Held(view, 0, FileWatch(self._filing.folder.path))
+        return _Held(view, 0, FileWatch(self._index_store.folder.path))
 
     def _model(self, connection: Connection, collection: Collection) -> Model | None:
         if collection.active_model is None:
@@ -304,4 +304,4 @@ class Replica:
 
 def _fits(held: _Held, collection: Collection) -> bool:
     same_length = held.view.collection.dimensions == collection.dimensions
-    return same_length and collection.leads_on_from(held.counter)
+    return same_length and collection.leads_on_from(held.sequence)

@@ -66,7 +66,7 @@ def _in_steps(
 
 def _prune_history(engine: Engine, collection: Collection) -> None:
     """Drop tombstones that the file covers, once other replicas have had time to see them."""
-    filed = engine.filing(collection).filed_counter(collection.active_model) or 0
+    filed = engine.index_store(collection).file_sequence(collection.active_model) or 0
     before = time.time() - engine.settings.history_seconds
     with engine.database.read() as connection:
         any_due = history.prunable(connection, collection.id, filed, before) > 0
@@ -75,9 +75,9 @@ def _prune_history(engine: Engine, collection: Collection) -> None:
 
 
 def _prune_files(engine: Engine, collection: Collection) -> None:
-    filing = engine.filing(collection)
-    with filing.lock(wait=False), engine.database.read() as connection:
+    index_store = engine.index_store(collection)
+    with index_store.lock(wait=False), engine.database.read() as connection:
         collection = collections.again(connection, collection)
         pending = _pending_model(collection, jobs.open_job(connection, collection.id))
-        if filing.filed_counter(collection.active_model) is not None:
-            filing.folder.prune(keep=[collection.active_model, *pending])
+        if index_store.file_sequence(collection.active_model) is not None:
+            index_store.folder.prune(keep=[collection.active_model, *pending])

@@ -11,17 +11,17 @@ _WIDEST_LOG_ODDS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Chances:
+class PartialSoftmax:
     """A softmax over the first `exclusive` scores, and the logistic function of each other."""
 
     exclusive: int
 
     def __call__(self, rows: Floats) -> Floats:
-        chances = np.empty_like(rows)
+        posteriors = np.empty_like(rows)
         rivals, others = rows[:, : self.exclusive], rows[:, self.exclusive :]
         if self.exclusive:
             odds = np.exp(np.maximum(rivals - rivals.max(axis=1, keepdims=True), -_WIDEST_LOG_ODDS))
-            chances[:, : self.exclusive] = odds / odds.sum(axis=1, keepdims=True)
+            posteriors[:, : self.exclusive] = odds / odds.sum(axis=1, keepdims=True)
         bounded = np.minimum(-others, _WIDEST_LOG_ODDS)
-        chances[:, self.exclusive :] = 1 / (1 + np.exp(bounded))
-        return chances
+        posteriors[:, self.exclusive :] = 1 / (1 + np.exp(bounded))
+        return posteriors

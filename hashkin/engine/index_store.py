@@ -54,7 +54,7 @@ def log_rebuilding(reason: object) -> None:
     logger.log(level, "%s; rebuilding it from the database", reason)
 
 
-class Filing:
+class IndexStore:
     """One collection's folder. Anyone may read it; writing takes the folder's lock."""
 
     def __init__(self, database: Database, root: Path, collection: Collection) -> None:
@@ -73,9 +73,9 @@ class Filing:
         except (DamagedFileError, OSError):
             return None
 
-    def filed_counter(self, version: int | None) -> int | None:
+    def file_sequence(self, version: int | None) -> int | None:
         stamp = self.stamp(version)
-        return None if stamp is None else stamp.counter
+        return None if stamp is None else stamp.sequence
 
     def open(
         self,
@@ -92,16 +92,16 @@ class Filing:
             return None
         if opened is None:
             return None
-        index, counter = opened[0], opened[1].counter
+        index, sequence = opened[0], opened[1].sequence
         # The length differs if the file was written before the first vector settled it.
         if index.dimensions != (collection.dimensions or 1):
             return None
-        if not collection.leads_on_from(counter):
+        if not collection.leads_on_from(sequence):
             return None
-        if not agrees_with_history(connection, collection, counter, version, index):
+        if not agrees_with_history(connection, collection, sequence, version, index):
             log_rebuilding("the index file does not agree with the stored items")
             return None
-        return View(index, version, collection, counter, opened[1].fit)
+        return View(index, version, collection, sequence, opened[1].fit)
 
     @contextmanager
     def filed(self, *, with_model: bool) -> Iterator[Snapshot]:
@@ -115,11 +115,11 @@ class Filing:
         with self._writing(wait=wait) as (connection, collection):
             self._write(connection, collection, collection.active_model, backlog)
 
-    def keep(self, index: Index, version: int, counter: int) -> None:
+    def keep(self, index: Index, version: int, sequence: int) -> None:
         """Write an index that is already in memory."""
         fit = index.fit.version if index.fit else None
         with self.lock():
-            self.folder.write(Stamp(self._collection.epoch, version, counter, fit), index)
+            self.folder.write(Stamp(self._collection.epoch, version, sequence, fit), index)
 
     def with_stored_fit(self, progress: Progress = silent, version: int | None = None) -> View:
         """Bring a model's file, by default the active one's, up to date and to the stored fit.
@@ -148,7 +148,7 @@ class Filing:
                 store_fit()
             with self._database.read() as connection:
                 collection = collections.again(connection, self._collection)
-                if collection.leads_on_from(refitted.filed_counter):
+                if collection.leads_on_from(refitted.file_sequence):
                     self._written(connection, replace(refitted, collection=collection))
 
     def verify(self, index: Index) -> None:
@@ -175,7 +175,7 @@ class Filing:
     ) -> View:
         model = None if version is None else models.load(connection, collection.id, version)
         if opened := self.open(connection, collection, version, model):
-            if collection.counter - opened.filed_counter <= backlog:
+            if collection.sequence - opened.file_sequence <= backlog:
                 return opened
             try:
                 return self._written(connection, opened)
@@ -185,10 +185,10 @@ class Filing:
         return self._written(connection, View(nothing, version, collection, 0, collection.fit))
 
     def _written(self, connection: Connection, start: View) -> View:
-        """File the view's index, with the changes from its counter up to its collection's."""
+        """Write the view's index, with the changes since its file."""
         collection, version, index = start.collection, start.version, start.index
-        changes = changes_since(connection, collection, start.filed_counter, version, index.model)
-        stamp = Stamp(collection.epoch, version, collection.counter, start.fit)
+        changes = changes_since(connection, collection, start.file_sequence, version, index.model)
+        stamp = Stamp(collection.epoch, version, collection.sequence, start.fit)
         index = self.folder.write(stamp, index, changes)
         check_count(index, collection)
-        return View(index, version, collection, collection.counter, start.fit)
+        return View(index, version, collection, collection.sequence, start.fit)

@@ -9,7 +9,7 @@ from hashkin.errors import ConflictError, InvalidInputError
 from hashkin.filters import parse_filter
 from hashkin.index import Search
 from hashkin.items import ItemBatch
-from hashkin.service.gathering import Gatherer
+from hashkin.service.batching import Batcher
 from tests.samples import clusters, ids_of
 
 
@@ -24,9 +24,9 @@ def test_queries_that_arrive_together_get_their_own_fresh_answers(engine):
 
     def together(asked):
         async def ask():
-            gatherer = Gatherer(engine, CapacityLimiter(2))
-            answers = (gatherer.answer("default", query) for query in asked)
-            async with aclosing(gatherer):
+            batcher = Batcher(engine, CapacityLimiter(2))
+            answers = (batcher.answer("default", query) for query in asked)
+            async with aclosing(batcher):
                 return await asyncio.gather(*answers, return_exceptions=True)
 
         return asyncio.run(ask())

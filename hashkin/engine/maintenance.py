@@ -1,4 +1,4 @@
-"""A serving process's background threads: loading, compacting, fitting, checking and clearing."""
+"""A serving process's background threads: loading, compacting, fitting, checking and cleanup."""
 
 import logging
 import threading
@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from filelock import Timeout
 
-from hashkin.engine import clearing, indexing, leases
+from hashkin.engine import cleanup, indexing, leases
 from hashkin.engine.core import Engine
 from hashkin.errors import DamagedFileError, HashkinError, NotFoundError, UnavailableError
 from hashkin.index.fitting import MIN_ITEMS
@@ -20,7 +20,7 @@ _CLEARING_SECONDS = 10.0
 _RETRY_FIT_SECONDS = 30.0
 
 
-class Upkeep:
+class Maintenance:
     """Runs in every serving process. File locks and transactions keep them from colliding."""
 
     def __init__(self, engine: Engine) -> None:
@@ -28,12 +28,12 @@ class Upkeep:
         """Set once every collection that existed at the start can be searched."""
         self._engine = engine
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="maintenance", daemon=True)
         self._cleared: dict[tuple[str, str | None, int | None], float] = {}
         self._fitting: threading.Thread | None = None
         self._no_fit_until: dict[str, float] = {}
         self._well_fitted: dict[str, tuple[int, int | None, int | None]] = {}
-        """By epoch, the counter, fit and model at which nothing was pending."""
+        """By epoch, the sequence number, fit and model at which nothing was pending."""
         self._failures: set[str] = set()
         self._earlier_failures: set[str] = set()
 
@@ -70,11 +70,11 @@ class Upkeep:
     def _report(self, error: Exception) -> None:
         if str(error) not in self._failures | self._earlier_failures:
             expected = isinstance(error, HashkinError | OSError)
-            logger.warning("upkeep failed: %s", error, exc_info=not expected)
+            logger.warning("maintenance failed: %s", error, exc_info=not expected)
         self._failures.add(str(error))
 
     def tick(self) -> None:
-        present = clearing.drop_deleted(self._engine)
+        present = cleanup.drop_deleted(self._engine)
         named = [collection for collection in present if collection.name is not None]
         if not self.ready.is_set():
             for collection in named:
@@ -91,13 +91,13 @@ class Upkeep:
             pass
 
     def _maintain(self, collection: Collection) -> None:
-        replica = self._engine.replica(collection.name or "")
-        if replica.epoch == collection.epoch:
-            replica.maintain(collection)
+        loaded = self._engine.load(collection.name or "")
+        if loaded.epoch == collection.epoch:
+            loaded.maintain(collection)
 
     def _start_fit_if_due(self, collection: Collection) -> None:
         """A fit takes long, so it has a thread of its own. A process makes one at a time."""
-        state = collection.counter, collection.fit, collection.active_model
+        state = collection.sequence, collection.fit, collection.active_model
         if (
             (collection.fit is None and collection.item_count < MIN_ITEMS)
             or self._well_fitted.get(collection.epoch) == state
@@ -111,7 +111,7 @@ class Upkeep:
             self._fitting = threading.Thread(None, self._fit, "fit", [view.collection], daemon=True)
             self._fitting.start()
         else:
-            self._well_fitted[collection.epoch] = view.collection.counter, view.fit, view.version
+            self._well_fitted[collection.epoch] = view.collection.sequence, view.fit, view.version
 
     def _fit(self, collection: Collection) -> None:
         def unless_stopping(_stage: str, _done: float) -> None:
@@ -134,6 +134,6 @@ class Upkeep:
             state = collection.epoch, collection.name, collection.active_model
             cleared[state] = self._cleared.get(state, -period)
             if now - cleared[state] >= period and not self._stopping.is_set():
-                self._attempt(clearing.clear_leftovers, self._engine, collection.id)
+                self._attempt(cleanup.clear_leftovers, self._engine, collection.id)
                 cleared[state] = now
         self._cleared = cleared
