@@ -1,6 +1,6 @@
 """Image search that learns binary hash tables from a few labels.
 
-The names below are the package's whole public interface.
+`open`, `__version__` and the names below are the package's whole public interface.
 """
 
 from typing import TYPE_CHECKING
@@ -17,8 +17,10 @@ from hashkin.errors import (
     UnavailableError,
 )
 
+# Without `open`, or `from hashkin import *` would hide Python's own.
 __all__ = [
     "AccessDeniedError",
+    "AsyncClient",
     "Client",
     "Codes",
     "Collection",
@@ -28,6 +30,7 @@ __all__ = [
     "Item",
     "Job",
     "LimitExceededError",
+    "LoadReport",
     "Model",
     "NotFoundError",
     "Result",
@@ -39,15 +42,23 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from hashkin.client import Client, Codes, Collection, Item, Job, Model, Result, Results, Stats
+    from hashkin.api.replies import Codes, Collection, Item, Job, LoadReport, Model, Result, Stats
+    from hashkin.client import AsyncClient, Client, Results
+    from hashkin.client import open as open
+
+    __version__: str
 else:
     # Loaded on first use, so that the server and the command line start without httpx.
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name == "__version__":
+            from importlib.metadata import version
+
+            return version("hashkin")
+        if name not in (*__all__, "open"):
             raise AttributeError(f"module 'hashkin' has no attribute {name!r}")
         import hashkin.client
 
         return getattr(hashkin.client, name)
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *__all__, "open", "__version__"})

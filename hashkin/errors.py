@@ -10,11 +10,16 @@ class HashkinError(Exception):
     code = "internal_error"
     status = 500
 
-    def __init__(self, message: str, *, code: str | None = None) -> None:
+    def __init__(self, message: str, *, code: str | None = None, status: int | None = None) -> None:
         super().__init__(message)
         self.message = message
         if code is not None:
             self.code = code
+        if status is not None:
+            self.status = status
+
+    def reword(self, message: str) -> None:
+        self.message, self.args = message, (message,)
 
 
 class InvalidInputError(HashkinError, ValueError):

@@ -61,6 +61,14 @@ class ItemEdit:
     metadata: Metadata | None = None
 
 
+@dataclass(frozen=True)
+class ImportReport:
+    added: int
+    updated: int
+    deleted: int
+    created: bool
+
+
 def checked_name(value: object, where: str) -> str:
     """A label or other name as text. An integer is taken as its decimal string."""
     if isinstance(value, int) and not isinstance(value, bool):

@@ -12,13 +12,10 @@ from starlette.datastructures import Headers
 from hashkin.errors import AccessDeniedError
 from hashkin.settings import Settings
 
-from .replies import HttpError
-
 
 class Scope(IntEnum):
     """Each includes those before it."""
 
-    OPEN = 0
     READ = 1
     WRITE = 2
     ADMIN = 3
@@ -51,8 +48,6 @@ class Access:
         return bool(self._digests)
 
     def check(self, headers: Headers, needed: Scope) -> None:
-        if needed == Scope.OPEN:
-            return
         if self._digests:
             self._check_key(headers, needed)
         else:
@@ -63,12 +58,12 @@ class Access:
         key = token if scheme.lower() == "bearer" else headers.get("x-api-key", "")
         if not key.strip():
             message = "this service needs a key, in Authorization: Bearer or X-API-Key"
-            raise HttpError(401, "unauthorized", message)
+            raise AccessDeniedError(message, code="unauthorized", status=401)
         # Digests have one length, and every one is compared, so timing tells nothing.
         given = _digest(key.strip().encode("latin-1"))
         granted = [scope for scope, own in self._digests.items() if hmac.compare_digest(own, given)]
         if not granted:
-            raise HttpError(401, "unauthorized", "the key is wrong")
+            raise AccessDeniedError("the key is wrong", code="unauthorized", status=401)
         if max(granted) < needed:
             raise AccessDeniedError(f"this needs the {needed.name.lower()} key")
 

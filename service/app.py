@@ -3,31 +3,44 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
-from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
-from starlette.routing import Match
 
+import hashkin
+from hashkin.api.envelopes import Failure
+from hashkin.api.validation import first_fault
+from hashkin.errors import HashkinError
 from hashkin.settings import Settings
 
 from .console import add_console
+from .context import Service
+from .dependencies import body_of, refuse_repeats
 from .observing import Observed
-from .replies import HttpError, error_response
-from .routes import ENDPOINTS
-from .routing import LeanRoute, Service, Shortcut
-
-_KEY_SCHEMES = {
-    "bearer": {"type": "http", "scheme": "bearer"},
-    "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
-}
+from .responses import error_response
+from .routes import ROUTERS, ROUTES
+from .shortcut import QueryShortcut
 
 
 class _Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
+        """FastAPI does not know of the bodies that a dependency reads."""
         document = super().openapi()
-        document["components"]["securitySchemes"] = _KEY_SCHEMES
+        bodies = [(route, kind) for route in ROUTES if (kind := body_of(route.endpoint))]
+        references, schemas = models_json_schema(
+            [(kind, "validation") for _, kind in bodies],
+            ref_template="#/components/schemas/{model}",
+        )
+        document["components"]["schemas"] |= schemas["$defs"]
+        for route, kind in bodies:
+            (method,) = route.methods or set()
+            document["paths"][route.path_format][method.lower()]["requestBody"] = {
+                "required": any(field.is_required() for field in kind.model_fields.values()),
+                "content": {"application/json": {"schema": references[kind, "validation"]}},
+            }
         return document
 
 
@@ -35,18 +48,20 @@ def create_app(settings: Settings) -> FastAPI:
     app = _Application(
         title="hashkin",
         summary="Image search that learns binary hash tables from a few labels.",
-        version=version("hashkin"),
+        version=hashkin.__version__,
         lifespan=_running,
         redirect_slashes=False,
         redoc_url=None,
-        exception_handlers={HTTPException: _framework_refusal},
+        dependencies=[Depends(refuse_repeats)],
+        responses={"default": {"model": Failure, "description": "A failure, with its cause."}},
+        exception_handlers={HTTPException: _no_route, RequestValidationError: _bad_address},
+        generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = Service(settings)
-    for endpoint in ENDPOINTS:
-        endpoint.add_to(app)
+    for router in ROUTERS:
+        app.include_router(router)
     add_console(app)
-    routes = {route.path: route for route in app.routes if isinstance(route, LeanRoute)}
-    app.add_middleware(Shortcut, route=routes["/query"])
+    app.add_middleware(QueryShortcut, service=app.state.service)
     app.add_middleware(Observed)
     return app
 
@@ -54,6 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
+    service.engine.database.fail_fast()
     service.maintenance.start()
     yield
     await service.batcher.aclose()
@@ -61,13 +77,19 @@ async def _running(app: FastAPI) -> AsyncIterator[None]:
     service.engine.close()
 
 
-async def _framework_refusal(request: Request, error: HTTPException) -> Response:
-    status, route = HTTPStatus(error.status_code), f"{request.method} {request.url.path:.200}"
+async def _bad_address(request: Request, error: RequestValidationError) -> Response:
+    faults = [{**fault, "loc": fault["loc"][1:]} for fault in error.errors()]
+    return error_response(first_fault(faults))
+
+
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    status, path = HTTPStatus(error.status_code), request.scope["path"]
     message, headers = str(error.detail), {}
     if status in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
-        message = f"there is no route {route}; see /docs"
+        message = f"there is no route {request.method} {path:.200}; see /docs"
     if status == HTTPStatus.METHOD_NOT_ALLOWED:
-        routes = [r for r in request.app.routes if r.matches(request.scope)[0] == Match.PARTIAL]
-        methods = sorted({method for route in routes for method in route.methods})
+        routes = [route for route in ROUTES if route.path_regex.match(path)]
+        methods = sorted({method for route in routes for method in route.methods or ()})
         headers["Allow"] = ", ".join(methods or ["GET", "HEAD"])
-    return error_response(HttpError(status.value, status.name.lower(), message), headers)
+    refusal = HashkinError(message, code=status.name.lower(), status=status.value)
+    return error_response(refusal, headers)

@@ -14,7 +14,7 @@ from hashkin.errors import HashkinError, InvalidInputError
 from hashkin.logs import request_id
 
 from . import metrics
-from .replies import error_response
+from .responses import error_response
 
 logger = logging.getLogger(__name__)
 

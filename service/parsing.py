@@ -1,19 +1,21 @@
 """From a request's bytes to a checked model, in bounded memory and without stalling others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, get_args, get_origin
 
 import msgspec
+from anyio import to_thread
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
 from starlette.requests import Request
 
-from hashkin.errors import HashkinError, InvalidInputError, LimitExceededError
+from hashkin.api.checks import check_count
+from hashkin.api.requests import Body
+from hashkin.api.validation import explain
+from hashkin.errors import InvalidInputError, LimitExceededError
 from hashkin.settings import Settings
 
-from .replies import HttpError
-from .requests import Body
+from .context import Service
 
 T = TypeVar("T")
 B = TypeVar("B", bound=Body)
@@ -22,10 +24,35 @@ B = TypeVar("B", bound=Body)
 # into its items, which are parsed one by one, and no one piece may hold more values than this.
 _WHOLE_BYTES = 256 << 10
 _PIECE_VALUES = 1_000_000
-_MOST_FAULTS = 1_000  # pydantic lists all or none, and takes seconds over a million
+_INLINE_BYTES = 64 << 10
 
 _Cut = list[msgspec.Raw] | dict[str, msgspec.Raw] | str | int | float | bool | None
 _cut_fields = msgspec.json.Decoder(dict[str, _Cut]).decode
+
+
+async def read_json(service: Service, request: Request, kind: type[B]) -> B:
+    body = await read_body(request, service.settings.max_body_bytes)
+    if body:
+        # A form on another site cannot send this type without the browser asking first.
+        check_media_type(request, "application/json")
+    asked = kind, body.removeprefix(b"\xef\xbb\xbf") or b"{}", service.settings
+    if len(body) <= _INLINE_BYTES:
+        return _parse_body(*asked)
+    return await to_thread.run_sync(_parse_body, *asked, limiter=service.parsers)
+
+
+def check_media_type(request: Request, expected: str) -> None:
+    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != expected:
+        message = f"send Content-Type: {expected}"
+        raise InvalidInputError(message, code="wrong_content_type", status=415)
+
+
+def incomplete(message: str) -> InvalidInputError:
+    return InvalidInputError(message, code="incomplete_body", status=400)
+
+
+def _too_large(message: str) -> LimitExceededError:
+    return LimitExceededError(message, code="body_too_large", status=413)
 
 
 async def read_body(request: Request, limit: int) -> bytes:
@@ -35,25 +62,21 @@ async def read_body(request: Request, limit: int) -> bytes:
     while not too_large:
         message = await request.receive()
         if message["type"] == "http.disconnect":
-            raise HttpError(400, "incomplete_body", "the client left before the body's end")
+            raise incomplete("the client left before the body's end")
         parts.append(message.get("body", b""))
         size += len(parts[-1])
         too_large = size > limit
         if not too_large and not message.get("more_body"):
             return b"".join(parts)
-    raise HttpError(413, "body_too_large", f"the body is larger than the limit of {limit} bytes")
+    raise _too_large(f"the body is larger than the limit of {limit} bytes")
 
 
-def parse_body(model: type[B], body: bytes, limits: Settings) -> B:
+def _parse_body(model: type[B], body: bytes, limits: Settings) -> B:
     if len(body) > _WHOLE_BYTES:
         _check_values(body, limits.max_body_values, "the body")
         if (parsed := _parse_in_pieces(model, body, limits)) is not None:
             return parsed
-    parsed = parse_piece(model.model_validate_json, body)
-    if model.long_list is not None:
-        name, setting = model.long_list
-        check_count(getattr(parsed, name) or (), name, getattr(limits, setting))
-    return parsed
+    return parse_piece(model.model_validate_json, body)
 
 
 def parse_piece(validate: Callable[[bytes], T], piece: bytes, place: str = "") -> T:
@@ -65,19 +88,13 @@ def parse_piece(validate: Callable[[bytes], T], piece: bytes, place: str = "") -
         raise explain(error, place) from None
 
 
-def check_count(entries: Sequence[object], name: str, limit: int) -> None:
-    if len(entries) > limit:
-        raise LimitExceededError(f"{name} has {len(entries)} entries; the limit is {limit}")
-
-
 def _check_values(text: bytes, limit: int, subject: str) -> None:
     # Counted a part at a time, which lets other threads run. Commas in strings count too.
     count, step = 0, 1 << 20
     for start in range(0, len(text) if len(text) > limit else 0, step):
         count += sum(text.count(mark, start, start + step) for mark in b",[{")
         if count > limit:
-            message = f"{subject} holds more than the limit of {limit} values"
-            raise HttpError(413, "body_too_large", message)
+            raise _too_large(f"{subject} holds more than the limit of {limit} values")
 
 
 def _parse_in_pieces(model: type[B], body: bytes, limits: Settings) -> B | None:
@@ -111,34 +128,3 @@ def _element_adapter(model: type[Body], name: str) -> TypeAdapter[Any]:
     element = get_args(annotation)[0]
     is_model = isinstance(element, type) and issubclass(element, Body)
     return TypeAdapter(element, config=None if is_model else {"strict": True})
-
-
-def explain(error: ValidationError, place: str = "", whole: str = "the body") -> HashkinError:
-    """The first fault, by its place. It never repeats the input."""
-    if (count := error.error_count()) > _MOST_FAULTS:
-        return InvalidInputError(f"{place or whole} has {count} unknown or faulty fields")
-    faults = error.errors(include_input=False, include_url=False)
-    if faults[0]["type"] == "json_invalid":
-        detail = faults[0].get("ctx", {}).get("error")
-        return HttpError(400, "invalid_json", f"{place or whole} is not valid JSON: {detail}")
-    places = [_place(place, fault) for fault in faults[:8]]
-    # A union reports each of its forms. The one that got farthest is the one that was meant.
-    where = max((other for other in places if other.startswith(f"{places[0]}[")), default=places[0])
-    fault, subject = faults[places.index(where)], where or whole
-    if isinstance(cause := fault.get("ctx", {}).get("error"), HashkinError):
-        return type(cause)(subject + cause.message, code=cause.code)
-    if fault["type"] == "extra_forbidden":
-        return InvalidInputError(f"{subject} is unknown", code="unknown_field")
-    if fault["type"] == "missing":
-        return InvalidInputError(f"{subject} is missing")
-    return InvalidInputError(f"{subject}: {fault['msg'][0].lower()}{fault['msg'][1:]}")
-
-
-def _place(start: str, fault: ErrorDetails) -> str:
-    names_a_field = fault["type"] == "extra_forbidden"
-    for part in fault["loc"]:
-        if isinstance(part, int):
-            start += f"[{part}]"
-        elif names_a_field or not (part in ("str", "int") or "[" in part):  # a union's form
-            start += f".{part:.80}"
-    return start.removeprefix(".")

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from hashkin.engine.core import Engine
+from hashkin.jobs.worker import Worker
 from hashkin.settings import Settings
-from hashkin.trainer.worker import Worker
 from tests import postgres as postgres_server
 from tests.servers import ended, ok, serving_in_thread
 

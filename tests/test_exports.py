@@ -6,9 +6,9 @@ import pytest
 import hashkin
 
 EXPORTS = """
-    AccessDeniedError Client Codes Collection ConflictError HashkinError InvalidInputError Item Job
-    LimitExceededError Model NotFoundError Result Results Stats StorageFullError TrainingError
-    UnavailableError
+    AccessDeniedError AsyncClient Client Codes Collection ConflictError HashkinError
+    InvalidInputError Item Job LimitExceededError LoadReport Model NotFoundError Result Results
+    Stats StorageFullError TrainingError UnavailableError
 """
 HEAVY = {
     *("hashkin.service", "hashkin.trainer", "hashkin.engine", "hashkin.store", "hashkin.index"),

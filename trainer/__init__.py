@@ -1,4 +1,4 @@
-"""Learning hash tables: the methods, their evaluation, and the training job.
+"""Learning hash tables: the methods and their evaluation. Arrays go in, and a model comes out.
 
 Each method works without a server or a database, in scikit-learn's manner:
 

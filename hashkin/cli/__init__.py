@@ -2,9 +2,11 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
+import hashkin
 from hashkin.cli import backups, demo, evaluate, exporting, importing, querying, serving, training
 from hashkin.errors import HashkinError
 
@@ -14,6 +16,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(hashkin.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(demo.demo)
 app.command()(serving.serve)
 app.command()(serving.worker)

@@ -7,7 +7,6 @@ from typer import Argument
 
 from hashkin.cli.options import Data, Database, Json
 from hashkin.cli.terminal import open_engine, progress_bar, report
-from hashkin.errors import InvalidInputError
 
 
 def backup(
@@ -17,14 +16,10 @@ def backup(
     database: Database = None,
 ) -> None:
     """Save every collection, with its models and thumbnails. The service can keep running."""
-    from hashkin.engine.catalogue import list_collections
-    from hashkin.store.backup import back_up
+    from hashkin import backend
 
     with open_engine(data, database) as engine, progress_bar() as progress:
-        names = [collection.name for collection in list_collections(engine)]
-        if not names:
-            raise InvalidInputError("there are no collections here: check --data and --database")
-        back_up(engine.database, file, progress)
+        names = [own.name for own in backend.back_up(engine, file, progress)["collections"]]
     report({"collections": names}, f"Saved {len(names)} collection(s) to {file}.", as_json)
 
 
@@ -35,11 +30,8 @@ def restore(
     database: Database = None,
 ) -> None:
     """Fill an empty SQLite or PostgreSQL database from a backup."""
-    from hashkin.engine.catalogue import list_collections
-    from hashkin.store import backup as backups
+    from hashkin import backend
 
     with open_engine(data, database) as engine, progress_bar() as progress:
-        engine.settings.data.mkdir(parents=True, exist_ok=True)
-        backups.restore(engine.database, file, engine.settings.data, progress)
-        names = [collection.name for collection in list_collections(engine)]
+        names = [own.name for own in backend.restore(engine, file, progress)["collections"]]
     report({"collections": names}, f"Restored {len(names)} collection(s) from {file}.", as_json)

@@ -20,10 +20,11 @@ from hashkin.cli.terminal import json_text, open_engine, print_table
 from hashkin.cli.training import train_now
 from hashkin.errors import ConflictError
 from hashkin.items import ItemBatch, Picture
+from hashkin.progress import silent
 
 if TYPE_CHECKING:
-    from hashkin.engine.core import Engine
-    from hashkin.engine.reading import Shown
+    from hashkin.api.envelopes import Row
+    from hashkin.backend import Engine
 
 _QUERIES = 200
 _LABELLED_ONE_IN = 10
@@ -66,21 +67,23 @@ def demo(
 def _run(engine: "Engine", name: str) -> dict[str, Any]:
     from sklearn.datasets import load_digits
 
-    from hashkin.engine import reading, writing
-    from hashkin.recipes import checked_recipe
+    from hashkin import backend
+    from hashkin.api.requests import LoadRequest, RetrainRequest
 
     pixels, digits = load_digits(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(digits))
     queries, stored = order[:_QUERIES], order[_QUERIES:]
     vectors = pixels.astype(np.float32)
     batch = _items(vectors, digits, stored)
-    existing = engine.find(name)
-    if existing and existing.item_count != len(reading.get_items(engine, name, batch.ids, False)):
+    target = backend.LocalTarget(engine, name)
+    existing = target.describe()
+    if existing and existing.items != len(target.existing(batch.ids)):
         raise ConflictError(f"{name!r} holds other items: give another --collection or --data")
-    writing.write_items(engine, name, batch)
-    outcome = train_now(engine, name, checked_recipe(), "always")
+    target.import_items(lambda _: iter([batch]), LoadRequest(replace=True), silent)
+    outcome = train_now(engine, name, RetrainRequest(activate="always"))
     found = {mode: _search(engine, name, vectors[queries], mode) for mode in _MODES}
     return outcome | {
+        "kernel": backend.stats(engine, name).kernel,
         "query_digit": int(digits[queries[0]]),
         "results": found["semantic"][0][:5],
         "precision": {mode: _precision(found[mode], digits, queries) for mode in _MODES},
@@ -117,29 +120,26 @@ def _grey_png(image: Bytes) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (b"IHDR" + header, b"IDAT" + rows, b"IEND")))
 
 
-def _search(engine: "Engine", name: str, vectors: Floats, mode: Mode) -> list[list["Shown"]]:
-    from hashkin.engine.searching import Query, search
-    from hashkin.index import Search
+def _search(engine: "Engine", name: str, vectors: Floats, mode: Mode) -> list[list["Row"]]:
+    from hashkin import backend
+    from hashkin.api.requests import BatchQueryRequest
 
-    return search(engine, name, Query(vectors, Search(max(_DEPTHS), mode))).results
+    request = BatchQueryRequest(vectors=vectors, k=max(_DEPTHS), mode=mode)
+    return backend.query_batch(engine, name, request)["results"]
 
 
-def _precision(
-    results: list[list["Shown"]], digits: Integers, queries: Integers
-) -> dict[str, float]:
+def _precision(results: list[list["Row"]], digits: Integers, queries: Integers) -> dict[str, float]:
     rows = np.array([[int(result["id"].partition("-")[2]) for result in own] for own in results])
     right = digits[rows] == digits[queries, None]
     return {f"at_{depth}": float(right[:, :depth].mean()) for depth in _DEPTHS}
 
 
 def _print(outcome: dict[str, Any]) -> None:
-    from hashkin.index import kernel_name
-
     print(
         "Indexed {items:,} handwritten digits and labelled {labelled}. "
         "Trained {code_bits}-bit codes in {training_seconds:.1f} s.".format(**outcome)
     )
-    print(f"\nNearest to a new {outcome['query_digit']} (scan kernel: {kernel_name()}):")
+    print(f"\nNearest to a new {outcome['query_digit']} (scan kernel: {outcome['kernel']}):")
     print_results(outcome["results"])
     print(f"\nResults that show the right digit, over {_QUERIES} new queries:")
     names = {"semantic": "hashkin", "exact": "exact search"}

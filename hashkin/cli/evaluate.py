@@ -1,11 +1,10 @@
 """`hashkin evaluate`."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from hashkin.cli import file_options
 from hashkin.cli.options import Data, Database, Json
@@ -15,6 +14,7 @@ from hashkin.errors import TrainingError
 
 
 def evaluate(
+    context: Context,
     file: Annotated[Path, Argument(help="Vectors with labels, in any format that import reads.")],
     method: Annotated[
         list[str] | None,
@@ -81,12 +81,9 @@ def evaluate(
     entrants = list_entrants(method or EVERYTHING, bits or (), tables, params)
     if plot:
         display.check_plot_target(plot)
-    text = ReadOptions(label_separator=label_separator, encoding=encoding)
-    layout = replace(text, vectors_key=vectors_key, labels_key=labels_key, id_key=id_key)
-    options = replace(
-        layout, transpose=transpose, delimiter=delimiter, decimal=decimal, header=header
-    )
-    dataset = read_dataset(file, metric, options, read_labels(labels, text) if labels else None)
+    options = ReadOptions.among(context.params)
+    sheet = read_labels(labels, options.for_any_file()) if labels else None
+    dataset = read_dataset(file, metric, options, sheet)
     if unjudged := len(dataset.keys) - len(dataset.labelled):
         _note(f"{unjudged:,} items have no label to be judged by, and are left out")
     query_set = read_dataset(query_file, dataset.metric, options) if query_file else None

@@ -1,32 +1,25 @@
 """`hashkin import`."""
 
 import unicodedata
-import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+from hashkin.api.replies import LoadReport
 from hashkin.arrays import Metric
 from hashkin.cli import file_options
 from hashkin.cli.options import Collection, Data, Database, Json, Ray
 from hashkin.cli.terminal import open_engine, progress_bar, report
-from hashkin.errors import InvalidInputError
 from hashkin.images import DEFAULT_MODEL, MAX_PIXELS
-from hashkin.images.embedding import lasting_name
-from hashkin.items import checked_id
-
-if TYPE_CHECKING:
-    from hashkin.engine.loading import Load, Outcome
 
 _EXAMPLES = 5
-_PILLOW_PIXELS = 178_956_970
 
 
 def import_(
+    context: Context,
     path: Annotated[Path | None, Argument(help="A file of vectors, or a folder of images.")] = None,
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="A sheet of id and label. It needs no PATH.")
@@ -38,7 +31,7 @@ def import_(
         float | None, Option(help="The default recall of the collection's queries, 0.5 to 0.999.")
     ] = None,
     id_prefix: Annotated[str, Option(metavar="TEXT", help="Put this before every id.")] = "",
-    overwrite: Annotated[
+    replace: Annotated[
         bool, Option("--replace", help="Let a file without ids overwrite items by row number.")
     ] = False,
     prune: Annotated[bool, Option("--prune", help="Delete items that PATH lacks.")] = False,
@@ -61,9 +54,7 @@ def import_(
         ),
     ] = None,
     folder_labels: Annotated[bool, Option(help="Label new images by their subfolder.")] = True,
-    max_pixels: Annotated[
-        int, Option(min=1, max=_PILLOW_PIXELS, help="Skip larger images.")
-    ] = MAX_PIXELS,
+    max_pixels: Annotated[int, Option(help="Skip larger images.")] = MAX_PIXELS,
     ray: Ray = None,
     collection: Collection = "default",
     as_json: Json = False,
@@ -72,63 +63,21 @@ def import_(
 ) -> None:
     """Add or update items from a folder of images, or from a .npy, .npz, .csv, .tsv, .jsonl,
     .parquet, .fvecs, .bvecs, .hdf5 or .mat file."""
-    from hashkin.engine import catalogue, checks, loading
-    from hashkin.files import ReadOptions, read_items, read_labels
+    from hashkin.api.requests import LoadRequest
+    from hashkin.api.validation import checked
+    from hashkin.backend import LocalTarget
+    from hashkin.transfer.loading import load
 
-    if path is None and (labels is None or prune):
-        raise InvalidInputError("give a file or folder to import")
-    if recall is not None:
-        checks.check_recall(recall)
-    general = ReadOptions(id_prefix=id_prefix, label_separator=label_separator, encoding=encoding)
-    options = replace(
-        general,
-        vectors_key=vectors_key,
-        labels_key=labels_key,
-        id_key=id_key,
-        transpose=transpose,
-        delimiter=delimiter,
-        decimal=decimal,
-        header=header,
+    request = checked(
+        LoadRequest, **{name: context.params[name] for name in LoadRequest.model_fields}
     )
-    source = read_items(path, options) if path and not path.is_dir() else None
-    # The options that describe a table go to the file of vectors if there is one.
-    sheet = read_labels(labels, general if source else options) if labels else {}
-    name, embedder = checked_id(collection, "--collection"), model and lasting_name(model)
     with open_engine(data, database) as engine, progress_bar() as progress:
-        load = loading.Load(
-            engine, name, sheet, id_prefix, metric, embedder or None, prune, dry_run, progress
-        )
-        if source:
-            outcome, layout = loading.load_file(load, source, overwrite=overwrite), source.layout
-        elif path:
-            layout = f"images embedded by {loading.embedder_for(load)}"
-            outcome = _load_folder(load, path, folder_labels, max_pixels, ray)
-        else:
-            outcome, layout = loading.load_labels(load), "labels alone"
-        if recall is not None and not dry_run:
-            catalogue.set_recall(engine, name, recall)
-    result = asdict(outcome) | {"collection": name, "layout": layout, "dry_run": dry_run}
-    report(result, _summary(outcome, name, layout, dry_run), as_json)
+        outcome = load(LocalTarget(engine, collection), path, request, progress)
+    result = asdict(outcome) | {"collection": collection, "dry_run": dry_run}
+    report(result, _summary(outcome, collection, dry_run), as_json)
 
 
-def _load_folder(
-    load: "Load", path: Path, folder_labels: bool, max_pixels: int, ray: str | None
-) -> "Outcome":
-    from hashkin.cluster import ray_map
-    from hashkin.engine.loading import load_folder
-    from hashkin.images import scan_folder
-
-    # Pillow warns of odd EXIF data, and of sizes that our own limit deals with.
-    warnings.filterwarnings("ignore", module="PIL")
-    load.progress("looking for images", 0)
-    folder = scan_folder(path, load.id_prefix)
-    with nullcontext(map) if ray is None else ray_map(ray, use_gpus=True) as mapper:
-        return load_folder(
-            load, folder, folder_labels=folder_labels, max_pixels=max_pixels, mapper=mapper
-        )
-
-
-def _summary(outcome: "Outcome", name: str, layout: str, dry_run: bool) -> str:
+def _summary(outcome: LoadReport, name: str, dry_run: bool) -> str:
     counts = {
         "added": outcome.added,
         "updated": outcome.updated,
@@ -139,7 +88,7 @@ def _summary(outcome: "Outcome", name: str, layout: str, dry_run: bool) -> str:
     changes = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     lines = [
         f"{'New collection' if outcome.created else 'Collection'} {name!r}: {changes}.",
-        f"Read as: {layout}.",
+        f"Read as: {outcome.layout}.",
         *_about_labels(outcome.labels),
     ]
     if outcome.other_files:

@@ -1,6 +1,5 @@
 """`hashkin query` and `hashkin duplicates`."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,14 +9,11 @@ from typer import Argument, Option
 from hashkin.arrays import Floats, Mode
 from hashkin.cli.options import Collection, Data, Database, Json
 from hashkin.cli.terminal import json_text, open_engine, print_table, progress_bar
-from hashkin.errors import ConflictError, InvalidInputError, LimitExceededError
+from hashkin.errors import InvalidInputError, LimitExceededError
 
 if TYPE_CHECKING:
-    from hashkin.engine.core import Engine
-    from hashkin.engine.reading import Shown
-
-# Up to here every pair is compared. Past it, that takes minutes.
-_COMPARED_EXACTLY = 100_000
+    from hashkin.api.envelopes import Found, Row
+    from hashkin.backend import Engine
 
 
 def query(
@@ -37,30 +33,41 @@ def query(
     database: Database = None,
 ) -> None:
     """Search with a stored item, a photograph, or each vector in a file."""
-    from hashkin.engine import searching
-    from hashkin.filters import parse_filter
-    from hashkin.index import Search
-    from hashkin.items import checked_id
-
     if (file is None) == (item_id is None):
         raise InvalidInputError("give either a FILE or --id")
+    options = {"k": k, "mode": mode, "recall": recall, "filter": _loaded(filter_)}
     with open_engine(data, database) as engine:
-        wanted = parse_filter(_loaded(filter_), engine.settings)
-        subjects = _vectors(engine, collection, file) if file else [checked_id(item_id, "--id")]
-        asked = searching.Query(
-            subjects, Search(k, mode, recall=recall), wanted, where="the query".format
-        )
-        answer = searching.search(engine, collection, asked)
+        found = _search(engine, collection, file, item_id, options)
     if as_json:
-        print(json_text(answer.reply(single=len(subjects) == 1)))
+        results = [own["results"] for own in found]
+        print(json_text(found[0] if len(found) == 1 else found[0] | {"results": results}))
         return
-    for row, own in enumerate(answer.results):
-        if len(subjects) > 1:
+    for row, own in enumerate(found):
+        if len(found) > 1:
             print(f"Query {row}")
-        print_results(own)
+        print_results(own["results"])
 
 
-def print_results(results: list["Shown"]) -> None:
+def _search(
+    engine: "Engine", name: str, file: Path | None, item_id: str | None, options: dict[str, Any]
+) -> list["Found[Row]"]:
+    from hashkin import backend, images
+    from hashkin.api.requests import ImageQueryRequest, QueryRequest
+    from hashkin.api.validation import checked
+
+    if file is None:
+        return [backend.query(engine, name, checked(QueryRequest, id=item_id, **options))]
+    if images.is_image_name(file):
+        upload = checked(ImageQueryRequest, files=[(str(file), file.read_bytes())], options=options)
+        return [backend.query_image(engine, name, upload)]
+    found = []
+    for vector in _vectors(file, engine.settings.max_batch_queries):
+        found.append(backend.query(engine, name, checked(QueryRequest, vector=vector, **options)))
+        options["model"] = found[0]["model"]  # the output names one model
+    return found
+
+
+def print_results(results: list["Row"]) -> None:
     rows = [
         (
             result["id"],
@@ -80,14 +87,12 @@ def _loaded(filter_: str) -> Any:
         raise InvalidInputError(f"--filter is not valid JSON: {error}") from None
 
 
-def _vectors(engine: "Engine", name: str, path: Path) -> Floats:
+def _vectors(path: Path, limit: int) -> Floats:
     import numpy as np
 
-    from hashkin import files, images
+    from hashkin import files
 
-    if images.is_image_name(path):
-        return _embedded(engine, name, path)
-    parts, limit = [], engine.settings.max_batch_queries
+    parts = []
     for batch in files.read_items(path).batches():
         parts.append(batch.vectors)
         if sum(map(len, parts)) > limit:
@@ -97,22 +102,10 @@ def _vectors(engine: "Engine", name: str, path: Path) -> Floats:
     return np.concatenate(parts)
 
 
-def _embedded(engine: "Engine", name: str, path: Path) -> Floats:
-    from hashkin import images
-
-    embedder = engine.require(name).embedder
-    if embedder is None:
-        raise ConflictError(f"{name!r} was made from vectors, so it cannot embed a photograph")
-    (outcome,) = images.embed_images([path.read_bytes()], embedder)
-    if isinstance(outcome, InvalidInputError):
-        raise InvalidInputError(f"{path}: {outcome}")
-    return outcome.vector[None]
-
-
 def duplicates(
     max_distance: Annotated[float, Option(min=0, help="By the collection's metric.")],
     exact: Annotated[
-        bool, Option("--exact", help=f"Compare every pair even past {_COMPARED_EXACTLY:,} items.")
+        bool, Option("--exact", help="Compare every pair even past 100,000 items.")
     ] = False,
     collection: Collection = "default",
     as_json: Json = False,
@@ -120,18 +113,10 @@ def duplicates(
     database: Database = None,
 ) -> None:
     """List pairs of near-duplicates, nearest first."""
-    from hashkin.engine import indexing
-    from hashkin.engine.duplicates import duplicate_pairs
+    from hashkin import backend
 
-    if not math.isfinite(max_distance):
-        raise InvalidInputError("--max-distance must be a finite number")
     with open_engine(data, database) as engine, progress_bar() as progress:
-        stored = engine.require(collection)
-        if not (exact := exact or stored.item_count <= _COMPARED_EXACTLY):
-            indexing.complete(engine, stored, progress)
-        with engine.snapshot(collection) as snapshot:
-            found = duplicate_pairs(snapshot, max_distance, exact=exact, progress=progress)
-            pairs = sorted(found, key=lambda pair: pair.distance)
+        pairs = backend.duplicates(engine, collection, max_distance, exact=exact, progress=progress)
     if as_json:
         print(json_text([pair._asdict() for pair in pairs]))
     elif pairs:

@@ -39,6 +39,7 @@ def serve(
 ) -> None:
     """Run the API and the console, with one trainer process beside them."""
     with loading_for_good():
+        from hashkin import backend
         from hashkin.service import server
         from hashkin.service.access import Access, is_loopback
 
@@ -52,8 +53,8 @@ def serve(
                 "set HASHKIN_ADMIN_KEY, or pass --allow-open"
             )
         # Damaged or newer data stops the start. A database that is down is waited for.
-        with suppress(UnavailableError), engine.database.read():
-            pass
+        with suppress(UnavailableError):
+            backend.check_database(engine)
     _allow_more_open_files()
     server.run(settings, host, port, workers, with_trainer=not no_trainer)
 
@@ -79,8 +80,8 @@ def worker(
         threading.Thread(target=_stop_when_input_closes, daemon=True).start()
 
     with loading_for_good():
+        from hashkin.jobs.worker import Worker
         from hashkin.logs import log_as_json
-        from hashkin.trainer.worker import Worker
 
     with open_engine(data, database) as engine:
         log_as_json(engine.settings.log_level)

@@ -12,11 +12,11 @@ import orjson
 from hashkin.progress import Progress
 
 if TYPE_CHECKING:
-    from hashkin.engine.core import Engine
+    from hashkin.backend import Engine
 
 
 def open_engine(data: Path | None, database: str | None) -> "Engine":
-    from hashkin.engine.core import Engine
+    from hashkin.backend import Engine
     from hashkin.settings import load_settings
 
     return Engine(load_settings(data=data, database_url=database))

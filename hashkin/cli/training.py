@@ -11,9 +11,8 @@ from hashkin.cli.terminal import open_engine, progress_bar, report
 from hashkin.errors import InvalidInputError, TrainingError
 
 if TYPE_CHECKING:
-    from hashkin.engine.core import Engine
-    from hashkin.engine.queue import Activation
-    from hashkin.recipes import Recipe
+    from hashkin.api.requests import RetrainRequest
+    from hashkin.backend import Engine
     from hashkin.trainer.pipeline import Encoder
 
 
@@ -38,36 +37,42 @@ def train(
     database: Database = None,
 ) -> None:
     """Train a model here and now. A running service switches to it by itself."""
-    from hashkin.engine import status
-    from hashkin.recipes import checked_recipe
+    from hashkin import backend
+    from hashkin.api.requests import RetrainRequest
 
-    recipe = checked_recipe(method, tables, bits, seed, dict(map(name_and_value, param or ())))
+    params = dict(map(name_and_value, param or ()))
+    request = RetrainRequest(
+        method=method, tables=tables, bits=bits, seed=seed, params=params, activate=activate
+    )
     with open_engine(data, database) as engine:
-        if if_needed and not status.stats(engine, collection)["advice"]:
+        if if_needed and not backend.stats(engine, collection).advice:
             report({"trained": False}, "Nothing calls for a new model.", as_json)
             return
-        outcome = train_now(engine, collection, recipe, activate, ray)
+        outcome = train_now(engine, collection, request, ray)
     report(outcome, _summary(outcome), as_json)
 
 
 def train_now(
-    engine: "Engine", name: str, recipe: "Recipe", activate: "Activation", ray: str | None = None
+    engine: "Engine", name: str, request: "RetrainRequest", ray: str | None = None
 ) -> dict[str, Any]:
-    from hashkin.engine import status
-    from hashkin.trainer.worker import Worker
+    from hashkin import backend
+    from hashkin.api.requests import JobRequest
+    from hashkin.jobs.worker import Worker
 
     with (
         encoder(ray) as encode,
         Worker(engine, takes_jobs=False, encode=encode) as worker,
         progress_bar() as progress,
     ):
-        job = worker.train(name, recipe, activate, progress)
+        job = backend.retrain(engine, name, request, worker.leased_id())
+        worker.run(job.id, progress)
+    job = backend.get_job(engine, JobRequest(id=job.id))
     if job.state != "succeeded":
         raise TrainingError(job.error or f"the job was {job.state}")
-    model = next(m for m in status.list_models(engine, name) if m["version"] == job.model)
+    model = next(m for m in backend.list_models(engine, name)["models"] if m.version == job.model)
     outcome = {name: getattr(job, name) for name in ("id", "state", "model", "activated", "reason")}
     shown = ("method", "items", "labelled", "code_bits", "training_seconds", "metrics")
-    return {"trained": True} | outcome | {name: model[name] for name in shown}
+    return {"trained": True} | outcome | {name: getattr(model, name) for name in shown}
 
 
 @contextmanager

@@ -1,6 +1,21 @@
-"""The Python client of the HTTP API."""
+"""The Python clients: of a server, blocking or awaited, and of a data folder."""
 
-from hashkin.client.client import Client
-from hashkin.client.replies import Codes, Collection, Item, Job, Model, Result, Results, Stats
+from hashkin.api.replies import Codes, Collection, Item, Job, LoadReport, Model, Result, Stats
+from hashkin.client.async_client import AsyncClient
+from hashkin.client.client import Client, open
+from hashkin.client.results import Results
 
-__all__ = ["Client", "Codes", "Collection", "Item", "Job", "Model", "Result", "Results", "Stats"]
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Codes",
+    "Collection",
+    "Item",
+    "Job",
+    "LoadReport",
+    "Model",
+    "Result",
+    "Results",
+    "Stats",
+    "open",
+]

@@ -3,36 +3,56 @@
 All of a write is checked before any of it is sent, so that a bad row stores nothing.
 """
 
-import base64
+import io
 import json
+import math
+import sys
 from collections.abc import Iterable, Mapping
 from datetime import date
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hashkin.arrays import Bytes, Floats
 from hashkin.errors import InvalidInputError
+from hashkin.files.arrow_tables import table_rows
 from hashkin.files.values import id_from, labels_from
 from hashkin.items import Metadata, check_vectors, checked_metadata
+
+if TYPE_CHECKING:
+    import PIL.Image
 
 Name: TypeAlias = str | int | np.integer[Any]
 Labels: TypeAlias = Name | Iterable[Name] | None
 Object: TypeAlias = Mapping[str, Any]
-Image: TypeAlias = str | PathLike[str] | bytes
+Image: TypeAlias = Union[str, PathLike[str], bytes, "PIL.Image.Image"]
 
 _ROWS_AT_ONCE = 1_000
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 
 
-def name_of(value: Name, where: str) -> str:
+def name_of(value: Name | None, where: str) -> str:
     return id_from(_plain(value), where)
 
 
-def in_path(value: Name, where: str) -> str:
-    return quote(name_of(value, where), safe="")
+def given(**fields: object) -> dict[str, Any]:
+    """Those that are not None. The service keeps, or has a default for, the others."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def plain_fields(fields: Mapping[str, object], where: str) -> dict[str, Any]:
+    """Those that are not None, as plain JSON."""
+    fields = given(**fields)
+    is_plain = all(type(value) in (int, bool) or _is_usual(value) for value in fields.values())
+    return fields if is_plain else json_object(fields, where)
+
+
+def _is_usual(value: object) -> bool:
+    """Such options need no converting, which would take a tenth of a local query's time."""
+    return math.isfinite(value) if type(value) is float else type(value) is str and value.isascii()
 
 
 def id_list(ids: Iterable[Name]) -> list[str]:
@@ -41,6 +61,8 @@ def id_list(ids: Iterable[Name]) -> list[str]:
 
 def as_list(column: object, name: str) -> list[Any]:
     """A string is refused rather than read letter by letter."""
+    if hasattr(column, "columns") and name == "metadata":  # a DataFrame would give its names
+        return table_rows(column)
     if isinstance(column, str | bytes | Mapping) or not isinstance(column, Iterable):
         raise InvalidInputError(f"{name} must be a list, not one {type(column).__name__}")
     return list(column)
@@ -58,23 +80,25 @@ def matrix(vectors: ArrayLike) -> NDArray[Any]:
     return rows
 
 
-def one_vector(vector: ArrayLike) -> str:
+def one_vector(vector: ArrayLike) -> Floats:
     row = _numbers(vector, "vector")
     if row.shape not in ((row.size,), (1, row.size)) or not row.size:
         raise InvalidInputError(
             f"vector must have the shape (d,), not {row.shape}; query_batch takes several"
         )
     _check_finite(row.reshape(1, -1), "vector")
-    return packed(row)
+    return np.ascontiguousarray(row.ravel(), np.float32)
 
 
 def _check_finite(rows: NDArray[Any], place: str, start: int = 0) -> None:
-    with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite, and is refused
-        check_vectors(rows.astype(np.float32), "l2", lambda row: place.format(start + row))
+    if rows.dtype != np.float32:
+        with np.errstate(over="ignore"):  # what float32 cannot hold becomes infinite: refused below
+            rows = rows.astype(np.float32)
+    check_vectors(rows, "l2", lambda row: place.format(start + row))
 
 
-def packed(vector: NDArray[Any]) -> str:
-    return base64.b64encode(vector.astype("<f4").tobytes()).decode()
+def codes_from_hex(codes: list[str]) -> Bytes:
+    return np.frombuffer(bytearray.fromhex("".join(codes)), np.uint8).reshape(len(codes), -1)
 
 
 def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
@@ -170,21 +194,40 @@ def _as_json(value: object) -> object:
 
 
 def file_name(image: Image) -> str:
-    if isinstance(image, bytes):
-        raise InvalidInputError("images given as bytes need ids")
-    return Path(image).name
+    path = image if isinstance(image, str | PathLike) else getattr(image, "filename", None)
+    if not path:
+        raise InvalidInputError("images given as bytes need ids, and so do those made in memory")
+    return Path(path).name
 
 
 def image_list(images: Iterable[Image]) -> list[Image]:
     listed = as_list(images, "images")
     for row, image in enumerate(listed):
         is_path = isinstance(image, str | PathLike)
-        if not (Path(image).is_file() if is_path else isinstance(image, bytes)):
-            raise InvalidInputError(f"images[{row}] is neither a file nor bytes: {image!r:.200}")
+        if not (Path(image).is_file() if is_path else isinstance(image, bytes) or _is_pil(image)):
+            raise InvalidInputError(
+                f"images[{row}] is neither a file, bytes nor a PIL image: {image!r:.200}"
+            )
     return listed
 
 
 def contents(image: Image) -> bytes:
-    if not isinstance(image, str | bytes | PathLike):
-        raise InvalidInputError(f"image must be a path or bytes, not {type(image).__name__}")
-    return image if isinstance(image, bytes) else Path(image).read_bytes()
+    if isinstance(image, bytes):
+        return image
+    if isinstance(image, str | PathLike):
+        return Path(image).read_bytes()
+    if not _is_pil(image):
+        kind = type(image).__name__
+        raise InvalidInputError(f"image must be a PIL image, a path or bytes, not {kind}")
+    # Without loss, and with its orientation, so that it gives the vector that its file would.
+    file = io.BytesIO()
+    if image.mode in _PNG_MODES:
+        image.save(file, "PNG", compress_level=1, exif=image.getexif())
+    else:
+        image.save(file, "TIFF", exif=image.getexif())
+    return file.getvalue()
+
+
+def _is_pil(image: object) -> bool:
+    pillow = sys.modules.get("PIL.Image")
+    return pillow is not None and isinstance(image, pillow.Image)

@@ -1,1 +1,1 @@
-"""What hashkin does with a collection. The service, the trainer and the commands all call this."""
+"""Keeps each collection's index in step with the store. It joins the two for the backend."""

@@ -26,23 +26,21 @@ def changes_since(
     model: Model | None,
 ) -> Iterator[Changes]:
     """Everything written or deleted after `sequence`, a bounded part at a time."""
-    for stretch in history.stretches(collection, sequence):
-        rows = history.written(connection, collection.id, version, stretch)
+    for numbers in history.ranges_since(collection, sequence):
+        rows = history.written(connection, collection.id, version, numbers)
         # A sequence number is stamped on one row or tombstone at most.
-        only_written = len(rows) == len(stretch)
-        removed = [] if only_written else history.removed(connection, collection.id, stretch)
-        yield from changes_of(collection, model, rows, removed)
+        only_written = len(rows) == len(numbers)
+        removed = [] if only_written else history.removed(connection, collection.id, numbers)
+        if rows or removed:
+            yield _changes(collection, model, rows, removed)
 
 
-def changes_of(
+def _changes(
     collection: Collection, model: Model | None, rows: Sequence[Written], removed: Sequence[int]
-) -> Iterator[Changes]:
-    """One part, or none if nothing has changed."""
-    if not rows and not removed:
-        return
+) -> Changes:
     vectors = np.frombuffer(b"".join([row.vector for row in rows]), "<f4")
     vectors = vectors.reshape(len(rows), collection.dimensions or 1)
-    yield Changes(
+    return Changes(
         keys=np.array([row.key for row in rows], np.int64),
         vectors=vectors,
         encoding=None if model is None else _encoding(model, rows, vectors),
@@ -58,11 +56,11 @@ def agrees_with_history(
 
     A database put back from a copy or a dump keeps its epoch, and then counts over the same values.
     """
-    stretch = range(max(0, sequence - _CHANGES_COMPARED), sequence + 1)
-    removed = history.removed(connection, collection.id, stretch)
+    numbers = range(max(0, sequence - _CHANGES_COMPARED), sequence + 1)
+    removed = history.removed(connection, collection.id, numbers)
     if removed and np.isin(removed, index.keys()).any():
         return False
-    rows = history.written(connection, collection.id, version, stretch)
+    rows = history.written(connection, collection.id, version, numbers)
     keys = np.array([row.key for row in rows], np.int64)
     try:
         vectors, codes = index.vectors_of(keys), index.encoding_of(keys).codes

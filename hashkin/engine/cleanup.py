@@ -17,8 +17,7 @@ def drop_deleted(engine: Engine) -> list[Collection]:
     """Let go of the memory and files of collections that are gone. Returns those that remain."""
     # Listed first: a folder made after the database is read must not look abandoned.
     folders = list(engine.index_root.glob("*"))
-    with engine.database.read() as connection:
-        present = collections.every(connection)
+    present = engine.collections()
     engine.forget_all_but({found.epoch for found in present if found.name is not None})
     epochs = {collection.epoch for collection in present}
     for folder in folders:
@@ -58,20 +57,18 @@ def _in_steps(
     """Repeat a bounded step, each time in its own transaction, until it has nothing to do."""
     more = True
     while more:
-        with engine.database.write() as connection:
-            locked = collections.again(connection, collection, lock=True)
-            more = step(connection, locked, *arguments)
-            collections.save(connection, locked)
+        with engine.locked(collection) as (connection, row):
+            more = step(connection, row, *arguments)
 
 
 def _prune_history(engine: Engine, collection: Collection) -> None:
     """Drop tombstones that the file covers, once other replicas have had time to see them."""
-    filed = engine.index_store(collection).file_sequence(collection.active_model) or 0
+    covered = engine.index_store(collection).file_sequence(collection.active_model) or 0
     before = time.time() - engine.settings.history_seconds
     with engine.database.read() as connection:
-        any_due = history.prunable(connection, collection.id, filed, before) > 0
+        any_due = history.prunable(connection, collection.id, covered, before) > 0
     if any_due:
-        _in_steps(engine, collection, history.prune_some, filed, before)
+        _in_steps(engine, collection, history.prune_some, covered, before)
 
 
 def _prune_files(engine: Engine, collection: Collection) -> None:

@@ -6,9 +6,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
 
+from sqlalchemy import Connection
+
+from hashkin.api.checks import missing_collection
 from hashkin.engine.index_store import IndexStore
 from hashkin.engine.loaded_index import LoadedIndex, ReplacedError
-from hashkin.engine.view import Snapshot
+from hashkin.engine.view import Snapshot, View
 from hashkin.model import Model
 from hashkin.settings import Settings
 from hashkin.store import collections, models
@@ -37,14 +40,30 @@ class Engine:
         self.database.close()
 
     def find(self, name: str) -> Collection | None:
-        rows = self.database.peek(collections.BY_NAME, name=name)
+        rows = self.database.read_once(collections.BY_NAME, name=name)
         return Collection(*rows[0]) if rows else None
+
+    def collections(self) -> list[Collection]:
+        """By name. Those that are being imported or removed have none."""
+        with self.database.read() as connection:
+            return collections.every(connection)
 
     def require(self, name: str) -> Collection:
         collection = self.find(name)
         if collection is None:
-            raise collections.missing(name)
+            raise missing_collection(name)
         return collection
+
+    @contextmanager
+    def locked(self, which: str | Collection) -> Iterator[tuple[Connection, Collection]]:
+        """A write transaction, and the collection's row, locked. Changes to that are saved."""
+        with self.database.write() as connection:
+            if isinstance(which, str):
+                collection = collections.require(connection, which, lock=True)
+            else:
+                collection = collections.again(connection, which, lock=True)
+            yield connection, collection
+            collections.save(connection, collection)
 
     def index_store(self, collection: Collection) -> IndexStore:
         return IndexStore(self.database, self.index_root, collection)
@@ -54,6 +73,11 @@ class Engine:
             return loaded
         loaded = LoadedIndex(self.database, self.index_root, self.require(name), self.settings)
         return self.loaded.setdefault(name, loaded)
+
+    def view_in_hand(self, name: str) -> View | None:
+        """The latest view, which the database may have left behind."""
+        loaded = self.loaded.get(name)
+        return None if loaded is None else loaded.view
 
     @contextmanager
     def snapshot(self, name: str) -> Iterator[Snapshot]:

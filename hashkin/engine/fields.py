@@ -12,10 +12,10 @@ import orjson
 from hashkin.arrays import Integers
 from hashkin.engine.view import Snapshot, View
 from hashkin.filters import ID, LABEL, PREDICTED_LABEL
+from hashkin.filters.values import Page, Wanted, as_indexed, sortable, values_of
 from hashkin.store import items, terms
 from hashkin.store.items import Item
 from hashkin.store.sql import ROWS_AT_ONCE
-from hashkin.store.terms import Page, Wanted, sortable
 
 
 def identity(view: View, field: str) -> Hashable:
@@ -74,7 +74,7 @@ class Written:
     def indexed_in(self, field: str) -> dict[int, list[bytes]]:
         """By key, the values as an index holds them."""
         return {
-            key: [terms.as_indexed(field, value) for value in values]
+            key: [as_indexed(field, value) for value in values]
             for key, values in zip(self.keys, self.values_in(field), strict=True)
         }
 
@@ -90,4 +90,4 @@ class Written:
         if field == PREDICTED_LABEL:
             predictions = self._view.predictions(self.keys)
             return ({sortable(label)} if label else set() for label, _ in predictions)
-        return (terms.values_of(own[field]) if field in own else set() for own in self._metadata)
+        return (values_of(own[field]) if field in own else set() for own in self._metadata)

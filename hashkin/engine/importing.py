@@ -5,34 +5,25 @@ them visible. A new collection has no name until then, so its items are written 
 """
 
 import logging
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from hashkin.api import checks
 from hashkin.arrays import Metric
-from hashkin.engine import checks, cleanup, indexing, writing
+from hashkin.engine import cleanup, indexing, writing
 from hashkin.engine.core import Engine
-from hashkin.errors import ConflictError, HashkinError, InvalidInputError
-from hashkin.items import ItemBatch
+from hashkin.engine.leases import renewing
+from hashkin.errors import ConflictError, HashkinError
+from hashkin.items import ImportReport, ItemBatch
 from hashkin.progress import Progress, silent, within
 from hashkin.store import collections, items, staging, writer
 from hashkin.store.collections import Collection
 from hashkin.store.writer import Incoming
 
 logger = logging.getLogger(__name__)
-
-_RENEWAL_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class ImportReport:
-    added: int
-    updated: int
-    deleted: int
-    created: bool
 
 
 def import_items(
@@ -57,7 +48,7 @@ def import_items(
             if len(batch):
                 task.stage(batch, overwrite=overwrite, ids_only=dry_run)
         if not task.staged:
-            raise InvalidInputError("there are no items to import")
+            raise checks.nothing_to_import()
         if dry_run:
             with engine.database.read() as connection:
                 return task.report(connection, prune)
@@ -89,8 +80,7 @@ def _importing(
     finally:
         # If this fails too, the first error is the one to report, and maintenance clears up later.
         with suppress(HashkinError, OSError):
-            with engine.database.write() as connection:
-                collections.again(connection, collection, lock=True)
+            with engine.locked(collection) as (connection, _):
                 staging.end(connection, task.id)
             cleanup.clear_leftovers(engine, collection.id)
 
@@ -110,8 +100,7 @@ class _Import:
 
     @contextmanager
     def _locked(self) -> Iterator[tuple[Connection, Collection]]:
-        with self._engine.database.write() as connection:
-            collection = collections.again(connection, self.collection, lock=True)
+        with self._engine.locked(self.collection) as (connection, collection):
             deleted = collection.name is None and not self.is_new
             if deleted or not staging.renew(connection, self.id):
                 raise ConflictError("the import stalled, or its collection was deleted meanwhile")
@@ -119,15 +108,12 @@ class _Import:
                 given, expected = self._dimensions or 0, collection.dimensions or 0
                 raise checks.wrong_dimensions("each vector", given, expected)
             yield connection, collection
-            collections.save(connection, collection)
         self.collection = collection
 
     def stage(self, batch: ItemBatch, *, overwrite: bool, ids_only: bool) -> None:
         self._dimensions = self._dimensions or batch.vectors.shape[1]
         expected = replace(self.collection, dimensions=self._dimensions)
-        prepared = writing.prepare(
-            self._engine, expected, batch, lambda row: f"the vector of item {batch.ids[row]!r}"
-        )
+        prepared = writing.prepare(self._engine, expected, batch, checks.vector_of_item(batch.ids))
         if self.is_new and not ids_only:
             self._write_in_place(prepared)
         else:
@@ -148,7 +134,7 @@ class _Import:
             if repeated := staging.already_staged(connection, self.id, batch.ids):
                 raise checks.repeated_id(repeated[0])
             if not overwrite and (known := items.with_ids(connection, collection.id, batch.ids)):
-                raise _would_overwrite(f"an item {next(iter(known))!r}")
+                raise checks.would_overwrite(f"an item {next(iter(known))!r}")
             if ids_only:
                 taken = zip(collection.reserve_slots(len(batch)), batch.ids, strict=True)
                 rows = [Incoming(slot, item_id, None, None) for slot, item_id in taken]
@@ -165,16 +151,8 @@ class _Import:
     def publish_new(self, progress: Progress) -> ImportReport:
         progress("indexing", 0)
         self._engine.index_store(self.collection).refresh()
-        renewed_at = time.monotonic()
-
-        def renewing(stage: str, done: float) -> None:
-            nonlocal renewed_at
-            if time.monotonic() - renewed_at > _RENEWAL_SECONDS:
-                with self._locked():
-                    renewed_at = time.monotonic()
-            progress(stage, done)
-
-        index_imported(self._engine, self.collection, within(renewing, 0.3, 1))
+        with renewing(self._locked, staging.LEASE_SECONDS):
+            index_imported(self._engine, self.collection, within(progress, 0.3, 1))
         with self._locked() as (connection, collection):
             collections.lock_name(connection, self._name)
             if collections.find(connection, self._name) is not None:
@@ -186,7 +164,7 @@ class _Import:
         with self._locked() as (connection, collection):
             report = self.report(connection, prune)
             if report.updated and not overwrite:
-                raise _would_overwrite(f"{report.updated} of these ids")
+                raise checks.would_overwrite(f"{report.updated} of these ids")
             self._settle(collection)
             left = []
             if report.deleted:
@@ -204,11 +182,3 @@ class _Import:
         checks.check_settings(collection, None, self._embedder)
         collection.dimensions = self._dimensions
         collection.embedder = self._embedder or collection.embedder
-
-
-def _would_overwrite(what: str) -> ConflictError:
-    return ConflictError(
-        f"the file has no ids, and the collection already has {what}: "
-        "give a new --id-prefix to add these items, or --replace to overwrite",
-        code="would_overwrite",
-    )

@@ -104,7 +104,7 @@ class IndexStore:
         return View(index, version, collection, sequence, opened[1].fit)
 
     @contextmanager
-    def filed(self, *, with_model: bool) -> Iterator[Snapshot]:
+    def up_to_date(self, *, with_model: bool) -> Iterator[Snapshot]:
         """Bring the active model's file or the plain one up to date, and yield that moment."""
         with self._writing() as (connection, collection):
             version = collection.active_model if with_model else None
@@ -139,7 +139,7 @@ class IndexStore:
                 self.adopt(replace(view, index=index, fit=collection.fit))
 
     def adopt(self, refitted: View, store_fit: Callable[[], None] | None = None) -> None:
-        """File an index under another fit, with the changes made since.
+        """Write an index under another fit, with the changes made since.
 
         The lock covers storing the fit too, or other processes would set about the same file.
         """
@@ -152,7 +152,7 @@ class IndexStore:
                     self._written(connection, replace(refitted, collection=collection))
 
     def verify(self, index: Index) -> None:
-        """Check every vector of a filed index. If one is damaged, the files go, and it raises."""
+        """Check every vector of a mapped index. If one is damaged, the files go, and it raises."""
         try:
             self.folder.verify(index)
         except DamagedFileError as error:

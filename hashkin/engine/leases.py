@@ -1,53 +1,27 @@
-"""Noticing that a worker has died.
+"""Keeping a lease in the database through work of any length."""
 
-A worker renews a lease in the database, which works across machines but takes its length to run
-out. It also holds a file lock, by which a process on the same machine can tell at once.
-"""
-
-import time
-from pathlib import Path
-
-from filelock import FileLock, Timeout
-
-from hashkin.engine.core import Engine
-from hashkin.store import jobs
-
-_LONG_WAIT_SECONDS = 1.0
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 
-def _lock_folder(engine: Engine) -> Path:
-    return engine.index_root.with_name(engine.index_root.name.replace("indexes", "workers"))
+@contextmanager
+def renewing(
+    transaction: Callable[[], AbstractContextManager[object]], lease_seconds: float
+) -> Iterator[None]:
+    """Inside the block, a thread keeps running the transaction that renews the lease."""
+    ended = threading.Event()
 
+    def keep() -> None:
+        while not ended.wait(lease_seconds / 4):
+            # The holder learns of a lost lease from its own next transaction.
+            with suppress(Exception), transaction():
+                pass
 
-def life_lock(engine: Engine, worker: str) -> FileLock:
-    """The lock that a worker holds for as long as it lives."""
-    _lock_folder(engine).mkdir(parents=True, exist_ok=True)
-    return FileLock(_lock_folder(engine) / worker, thread_local=False)
-
-
-def fail_orphaned_jobs(engine: Engine) -> None:
-    with engine.database.read() as connection:
-        workers = jobs.leaseholders(connection)
-        any_orphaned = jobs.any_orphaned(connection)
-    # A worker takes its lock before its lease, so a leaseholder's free lock means its death.
-    dead = [worker for worker in workers if _is_abandoned(_lock_folder(engine) / worker)]
-    if dead or any_orphaned:
-        asked = time.monotonic()
-        with engine.database.write() as connection:
-            for worker in dead:
-                jobs.end_lease(connection, worker)
-            # A long transaction that held up this one has held up renewals too.
-            if dead or time.monotonic() - asked < _LONG_WAIT_SECONDS:
-                jobs.fail_orphans(connection)
-    for worker in dead:
-        (_lock_folder(engine) / worker).unlink(missing_ok=True)
-
-
-def _is_abandoned(path: Path) -> bool:
-    if not path.exists():
-        return False
+    thread = threading.Thread(target=keep, name="lease", daemon=True)
+    thread.start()
     try:
-        with FileLock(path, timeout=0):
-            return True
-    except Timeout:
-        return False
+        yield
+    finally:
+        ended.set()
+        thread.join()

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,27 +12,25 @@ from typing import NamedTuple
 from filelock import Timeout
 from sqlalchemy import Connection
 
-from hashkin.engine.changes import changes_of, changes_since
+from hashkin.engine.changes import changes_since
 from hashkin.engine.index_store import IndexStore, check_count, empty_index, log_rebuilding
 from hashkin.engine.view import Snapshot, View
 from hashkin.engine.watching import FileWatch
 from hashkin.errors import DamagedFileError, NotFoundError
-from hashkin.index import Changes, Stamp
+from hashkin.index import Stamp
 from hashkin.model import Model
 from hashkin.settings import Settings
 from hashkin.store import collections, models
 from hashkin.store.collections import Collection
 from hashkin.store.database import Database
-from hashkin.store.history import News
 
 logger = logging.getLogger(__name__)
 
 _DELTA_BYTES = 48 << 20
 # Up to here a query waits for a new model's file. Past it, the old model answers meanwhile.
-_ITEMS_FILED_WHILE_WAITING = 20_000
+_ITEMS_WAITED_FOR = 20_000
 # A file just written can be overtaken by a compaction or a switch before it is opened.
 _TRIES_AT_A_FILE = 3
-FEW_CHANGES = 32
 _BUSY_SECONDS = 0.05
 
 
@@ -40,7 +38,7 @@ class ReplacedError(NotFoundError):
     """The collection has been deleted, and its name may now be another's."""
 
 
-class _Held(NamedTuple):
+class _State(NamedTuple):
     view: View
     sequence: int
     """How far the view's index reaches."""
@@ -56,48 +54,23 @@ class LoadedIndex:
         self._index_store = IndexStore(database, root, collection)
         self._database = database
         self._settings = settings
-        self._held: _Held | None = None
+        self._state: _State | None = None
         self._advancing = threading.Lock()
         self._verified = False
-        self._level_at = time.monotonic()
+        self._file_current_at = time.monotonic()
         self._no_writing_until = 0.0
         self._busy_until = 0.0
 
     @property
     def view(self) -> View | None:
         """The latest view, which the database may have left behind."""
-        held = self._intact()
-        return None if held is None else held.view
+        state = self._intact()
+        return None if state is None else state.view
 
     @property
     def is_busy(self) -> bool:
         """Whether a write was seen a moment ago, so that the view is likely behind again."""
         return time.monotonic() < self._busy_until
-
-    @contextmanager
-    def snapshot_if_near(self) -> Iterator[Snapshot | None]:
-        """As `snapshot`, but None if that means waiting, or more than a few changes' work."""
-        with self._database.read() as connection:
-            view = None
-            if self._advancing.acquire(blocking=False):
-                try:
-                    view = self._advance_if_near(connection)
-                finally:
-                    self._advancing.release()
-            yield Snapshot(connection, view) if view else None
-
-    def view_after(self, view: View, news: News) -> View | None:
-        """That view, moved on by what followed it. None where `snapshot_if_near` would be."""
-        if not self._advancing.acquire(blocking=False):
-            return None
-        try:
-            held, collection = self._intact(), news.collection
-            if held is None or held.view is not view or not self._is_near(held, collection):
-                return None
-            changes = changes_of(collection, view.index.model, news.written, news.removed)
-            return self._apply(changes, collection, held)
-        finally:
-            self._advancing.release()
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -112,12 +85,12 @@ class LoadedIndex:
     def maintain(self, collection: Collection) -> None:
         """Compact if it is due, take up a newer file, and check it. Queries go on meanwhile."""
         version = collection.active_model
-        filed = self._index_store.stamp(version)
-        backlog = self._backlog_allowed(collection, filed.sequence if filed else None)
-        if not filed or collection.sequence - filed.sequence > backlog:
+        on_disk = self._index_store.stamp(version)
+        backlog = self._backlog_allowed(collection, on_disk.sequence if on_disk else None)
+        if not on_disk or collection.sequence - on_disk.sequence > backlog:
             self._refresh_file(backlog, wait=False)
-            filed = self._index_store.stamp(version)
-        if filed and not self._rests_on(filed) and not self._adopt_file():
+            on_disk = self._index_store.stamp(version)
+        if on_disk and not self._has_mapped(on_disk) and not self._adopt_file():
             self._refresh_file(backlog, wait=False)
             self._adopt_file()
         self._verify_vectors()
@@ -127,12 +100,12 @@ class LoadedIndex:
         fitting = _DELTA_BYTES // (4 * (collection.dimensions or 1))
         return min(6 * self._settings.compact_after, fitting)
 
-    def _backlog_allowed(self, collection: Collection, filed: int | None) -> int:
+    def _backlog_allowed(self, collection: Collection, on_disk: int | None) -> int:
         """How many changes may be left out of the file."""
-        if filed == collection.sequence:
-            self._level_at = time.monotonic()
+        if on_disk == collection.sequence:
+            self._file_current_at = time.monotonic()
         # Another replica may prune tombstones, and a file that lacks them must be built anew.
-        if time.monotonic() - self._level_at > self._settings.history_seconds / 2:
+        if time.monotonic() - self._file_current_at > self._settings.history_seconds / 2:
             return 0
         wanted = max(self._settings.compact_after, collection.item_count // 50)
         return min(wanted, self._delta_limit(collection) // 2)
@@ -149,35 +122,37 @@ class LoadedIndex:
             self._no_writing_until = started + max(5, 10 * (time.monotonic() - started))
         else:
             if not backlog:
-                self._level_at = started
+                self._file_current_at = started
 
-    def _intact(self) -> _Held | None:
-        held = self._held
-        if held is not None and held.files.any_altered():
+    def _intact(self) -> _State | None:
+        state = self._state
+        if state is not None and state.files.any_altered():
             self._verified = False
             return None
-        return held
+        return state
 
-    def _rests_on(self, filed: Stamp) -> bool:
-        held = self._intact()
-        if held is None or held.files.any_replaced():
+    def _has_mapped(self, on_disk: Stamp) -> bool:
+        state = self._intact()
+        if state is None or state.files.any_replaced():
             return False
-        return filed == Stamp(self.epoch, held.view.version, held.view.file_sequence, held.view.fit)
+        return on_disk == Stamp(
+            self.epoch, state.view.version, state.view.file_sequence, state.view.fit
+        )
 
     def _adopt_file(self) -> bool:
         """Swap the delta for the file. False if the file is of no use."""
         with self._database.read() as connection:
-            filed = self._from_file(connection, self._own_row(connection))
-        if filed is None:
+            on_disk = self._from_file(connection, self._own_row(connection))
+        if on_disk is None:
             return False
         with self._advancing, self._database.read() as connection:
             collection = self._own_row(connection)
-            is_near = collection.sequence <= filed.sequence + self._delta_limit(collection)
+            is_near = collection.sequence <= on_disk.sequence + self._delta_limit(collection)
             return (
                 is_near
-                and _fits(filed, collection)
-                and filed.view.version == collection.active_model
-                and self._advance(connection, collection, filed) is not None
+                and _is_ancestor(on_disk, collection)
+                and on_disk.view.version == collection.active_model
+                and self._advance(connection, collection, on_disk) is not None
             )
 
     def _verify_vectors(self) -> None:
@@ -189,7 +164,7 @@ class LoadedIndex:
             self._verified = True
         except DamagedFileError:
             with self._advancing:
-                self._held = None
+                self._state = None
 
     def _catch_up(self, transaction: ExitStack, *, regardless: bool) -> Snapshot | None:
         """None if the file should be written first, unless told to go on regardless."""
@@ -207,50 +182,31 @@ class LoadedIndex:
             raise DamagedFileError("the database's count of items is wrong: restore a backup")
         return Snapshot(connection, view) if view else None
 
-    def _advance_if_near(self, connection: Connection) -> View | None:
-        collection, held = collections.find(connection, self.name), self._intact()
-        if collection is None or held is None or not self._is_near(held, collection):
-            return None
-        return self._advance(connection, collection, held)
-
-    def _is_near(self, held: _Held, collection: Collection) -> bool:
-        return (
-            collection.epoch == self.epoch
-            and collection.sequence <= held.sequence + FEW_CHANGES
-            and self._serves(held, collection)
-        )
-
-    def _serves(self, held: _Held, collection: Collection) -> bool:
+    def _serves(self, state: _State, collection: Collection) -> bool:
         """Whether it is of the active model, and its delta has room for the changes."""
-        reach = max(held.sequence, held.view.file_sequence + self._delta_limit(collection))
-        is_active = held.view.version == collection.active_model
-        return is_active and _fits(held, collection) and collection.sequence <= reach
+        reach = max(state.sequence, state.view.file_sequence + self._delta_limit(collection))
+        is_active = state.view.version == collection.active_model
+        return is_active and _is_ancestor(state, collection) and collection.sequence <= reach
 
-    def _advance(self, connection: Connection, collection: Collection, start: _Held) -> View | None:
-        view = start.view
-        changes = changes_since(
-            connection, collection, start.sequence, view.version, view.index.model
-        )
-        return self._apply(changes, collection, start)
-
-    def _apply(
-        self, changes: Iterable[Changes], collection: Collection, start: _Held
+    def _advance(
+        self, connection: Connection, collection: Collection, start: _State
     ) -> View | None:
         """None if the database's changes show the start to be of another history."""
         view, index = start.view, start.view.index
-        for part in changes:
+        model = index.model
+        for part in changes_since(connection, collection, start.sequence, view.version, model):
             index = index.changed(part)
             self._busy_until = time.monotonic() + _BUSY_SECONDS
         try:
             check_count(index, collection)
         except DamagedFileError as error:
             log_rebuilding(error)
-            self._held = None
+            self._state = None
             with suppress(OSError):
                 self._index_store.discard()
             return None
         view = replace(view, index=index, collection=collection)
-        self._held = _Held(view, collection.sequence, start.files)
+        self._state = _State(view, collection.sequence, start.files)
         return view
 
     def _own_row(self, connection: Connection) -> Collection:
@@ -261,47 +217,48 @@ class LoadedIndex:
 
     def _start(
         self, connection: Connection, collection: Collection, regardless: bool
-    ) -> _Held | None:
+    ) -> _State | None:
         """The best place from which to apply the database's changes."""
         limit = self._delta_limit(collection)
         kept = self._intact()
-        kept = kept if kept and _fits(kept, collection) else None
+        kept = kept if kept and _is_ancestor(kept, collection) else None
         current = kept if kept and kept.view.version == collection.active_model else None
         if current and self._serves(current, collection):
             return current
-        filed = None
+        on_disk = None
         sequence = self._index_store.file_sequence(collection.active_model)
         if sequence is not None and (
             collection.sequence <= sequence + limit or (regardless and not current)
         ):
-            filed = self._from_file(connection, collection)
-        trailing = kept and not current and collection.item_count > _ITEMS_FILED_WHILE_WAITING
-        if not filed and kept and trailing and collection.sequence <= kept.sequence + limit:
+            on_disk = self._from_file(connection, collection)
+        trailing = kept and not current and collection.item_count > _ITEMS_WAITED_FOR
+        if not on_disk and kept and trailing and collection.sequence <= kept.sequence + limit:
             return kept
-        return filed or (current if regardless else None)
+        return on_disk or (current if regardless else None)
 
-    def _from_file(self, connection: Connection, collection: Collection) -> _Held | None:
+    def _from_file(self, connection: Connection, collection: Collection) -> _State | None:
         version, files = collection.active_model, FileWatch(self._index_store.folder.path)
         model = self._model(connection, collection)
         if (opened := self._index_store.open(connection, collection, version, model)) is None:
             return None
-        if (held := self._held) and _fits(held, collection):
-            opened = replace(opened, selections=held.view.selections.for_another_file())
-        return _Held(opened, opened.file_sequence, files)
+        if (state := self._state) and _is_ancestor(state, collection):
+            cache = state.view.filter_cache.for_another_file()
+            opened = replace(opened, filter_cache=cache, id_cache=state.view.id_cache)
+        return _State(opened, opened.file_sequence, files)
 
-    def _from_nothing(self, connection: Connection, collection: Collection) -> _Held:
+    def _from_nothing(self, connection: Connection, collection: Collection) -> _State:
         index = empty_index(connection, collection, self._model(connection, collection))
         view = View(index, collection.active_model, collection, 0, collection.fit)
-        return _Held(view, 0, FileWatch(self._index_store.folder.path))
+        return _State(view, 0, FileWatch(self._index_store.folder.path))
 
     def _model(self, connection: Connection, collection: Collection) -> Model | None:
         if collection.active_model is None:
             return None
-        if (held := self._held) is not None and held.view.version == collection.active_model:
-            return held.view.index.model
+        if (state := self._state) is not None and state.view.version == collection.active_model:
+            return state.view.index.model
         return models.load(connection, collection.id, collection.active_model)
 
 
-def _fits(held: _Held, collection: Collection) -> bool:
-    same_length = held.view.collection.dimensions == collection.dimensions
-    return same_length and collection.leads_on_from(held.sequence)
+def _is_ancestor(state: _State, collection: Collection) -> bool:
+    same_length = state.view.collection.dimensions == collection.dimensions
+    return same_length and collection.leads_on_from(state.sequence)

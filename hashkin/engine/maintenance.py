@@ -1,4 +1,4 @@
-"""A serving process's background threads: loading, compacting, fitting, checking and cleanup."""
+"""A process's background threads: loading, compacting, fitting, checking and cleaning up."""
 
 import logging
 import threading
@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from filelock import Timeout
 
-from hashkin.engine import cleanup, indexing, leases
+from hashkin.engine import cleanup, indexing, workers
 from hashkin.engine.core import Engine
 from hashkin.errors import DamagedFileError, HashkinError, NotFoundError, UnavailableError
 from hashkin.index.fitting import MIN_ITEMS
@@ -23,10 +23,12 @@ _RETRY_FIT_SECONDS = 30.0
 class Maintenance:
     """Runs in every serving process. File locks and transactions keep them from colliding."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, *, loads_all: bool = True) -> None:
+        """Without `loads_all`, it looks after only those collections that the process uses."""
         self.ready = threading.Event()
         """Set once every collection that existed at the start can be searched."""
         self._engine = engine
+        self._loads_all = loads_all
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="maintenance", daemon=True)
         self._cleared: dict[tuple[str, str | None, int | None], float] = {}
@@ -38,14 +40,14 @@ class Maintenance:
         self._earlier_failures: set[str] = set()
 
     def start(self) -> None:
-        self._engine.database.fail_fast()
         self._thread.start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._thread.join(timeout=5)  # whatever they are doing is safe to abandon
-        if self._fitting:
-            self._fitting.join(timeout=5)
+        for thread in self._thread, self._fitting:
+            # The garbage collector may call this in any thread.
+            if thread and thread is not threading.current_thread():
+                thread.join(timeout=5)  # whatever it is doing is safe to abandon
 
     def _run(self) -> None:
         while not self._stopping.is_set():
@@ -76,6 +78,8 @@ class Maintenance:
     def tick(self) -> None:
         present = cleanup.drop_deleted(self._engine)
         named = [collection for collection in present if collection.name is not None]
+        if not self._loads_all:
+            named = [collection for collection in named if collection.name in self._engine.loaded]
         if not self.ready.is_set():
             for collection in named:
                 self._attempt(self._load, collection.name)
@@ -83,7 +87,7 @@ class Maintenance:
         for collection in named:
             self._attempt(self._maintain, collection)
             self._attempt(self._start_fit_if_due, collection)
-        self._attempt(leases.fail_orphaned_jobs, self._engine)
+        self._attempt(workers.fail_orphaned_jobs, self._engine)
         self._clear(present)
 
     def _load(self, name: str) -> None:

@@ -1,23 +1,34 @@
-"""Answering queries."""
+"""The two paths of a query.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+The optimistic path searches the view that the process already has, and takes no lock. One statement
+then fetches the results if that view is still current. The transactional path first catches up with
+the database, so it always has an answer. Large queries take it at once, so as not to search twice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from orjson import Fragment
+from numpy.typing import NDArray
 
-from hashkin.arrays import Bytes, Floats, Integers
-from hashkin.engine import checks, selecting
-from hashkin.engine.checks import Where
+from hashkin.api import checks
+from hashkin.api.checks import Where
+from hashkin.arrays import Floats, Integers
+from hashkin.engine import selecting
 from hashkin.engine.core import Engine
-from hashkin.engine.reading import Shown
 from hashkin.engine.view import Snapshot, View
-from hashkin.errors import ConflictError, InvalidInputError
+from hashkin.errors import ConflictError, HashkinError, InvalidInputError, NotFoundError
 from hashkin.filters import Filter
 from hashkin.index import Hits, Search, Selection
+from hashkin.index.plan import DEFAULT_RECALL
 from hashkin.store import items, results
-from hashkin.store.results import Rows
+from hashkin.store.results import Expected, Rows
+
+# What a small query may touch: about a millisecond's worth.
+_MOST_RESULTS = 100
+_MOST_BYTES = 8_000_000
 
 
 @dataclass(slots=True)
@@ -29,62 +40,123 @@ class Query:
     filter: Filter | None = None
     model: int | None = None
     """Answer with this model, or fail."""
-    where: Where = "vectors[{}]".format
     fit: int | None = None
     """Answer with this fit of the index, or fail."""
-
-    def __post_init__(self) -> None:
-        if self.search.max_distance is not None and self.search.mode not in ("similar", "exact"):
-            raise InvalidInputError(
-                "max_distance needs mode similar or exact: "
-                f"the scale of mode {self.search.mode} changes with each model"
-            )
-        if self.search.recall is None:
-            return
-        checks.check_recall(self.search.recall)
-        if self.search.candidates is not None:
-            raise InvalidInputError("give recall or candidates, not both")
-        if self.search.mode not in ("similar", "semantic"):
-            raise InvalidInputError(
-                f"recall needs mode similar or semantic, not {self.search.mode}"
-            )
+    where: Where = "vectors[{}]".format
 
 
 class Answer(NamedTuple):
-    results: list[list[Shown]]
-    model: int | None
-    fit: int | None
+    view: View
+    hits: list[Hits]
+    """For each subject."""
+    rows: Rows
 
-    def reply(self, *, single: bool) -> dict[str, object]:
-        """As users see it. Until the index has a fit, none is named."""
-        reply: dict[str, object] = {"results": self.results[0] if single else self.results}
-        reply["model"] = self.model
-        if self.fit is not None:
-            reply["fit"] = self.fit
-        return reply
+
+class Attempt(NamedTuple):
+    """The optimistic path, up to its one statement, which an event loop may await."""
+
+    view: View
+    hits: list[Hits]
+    """For each query."""
+    expected: Expected
+
+    def answers(self, rows: Rows | None) -> list[Answer] | None:
+        return None if rows is None else [Answer(self.view, [own], rows) for own in self.hits]
 
 
 def search(engine: Engine, name: str, query: Query) -> Answer:
+    tried = attempt(engine, name, [query])
+    if tried and (answers := tried.answers(tried.expected.fetch(engine.database))):
+        return answers[0]
+    (outcome,) = in_transaction(engine, name, [query])
+    if isinstance(outcome, HashkinError):
+        raise outcome
+    return outcome
+
+
+def attempt(engine: Engine, name: str, queries: Sequence[Query]) -> Attempt | None:
+    """Search the view in hand. None unless every query is small, and that view may be current."""
+    loaded = engine.loaded.get(name)
+    if loaded is None or loaded.is_busy or (view := loaded.view) is None:
+        return None
+    hits = []
+    for query in queries:
+        allowed = selecting.known_selection(view, query.filter) if query.filter else None
+        if isinstance(query.subjects, list) or not _is_small(view, query, allowed):
+            return None
+        try:
+            vectors = _checked(view, query, query.subjects)
+            hits += view.index.search(vectors, view.with_default_recall(query.search), allowed)
+        except HashkinError:
+            return None  # the present view might accept it
+    row = view.collection
+    expected = Expected(row.name, row.epoch, row.sequence, view.version or 0, _keys_of(hits))
+    return Attempt(view, hits, expected)
+
+
+def is_small(engine: Engine, name: str, query: Query) -> bool:
+    """Whether it may run on an event loop, and share a transaction with others."""
+    if isinstance(query.subjects, list) or (view := engine.view_in_hand(name)) is None:
+        return False
+    allowed = selecting.known_selection(view, query.filter) if query.filter else None
+    return _is_small(view, query, allowed)
+
+
+def _is_small(view: View, query: Query, allowed: Selection | None) -> bool:
+    options = view.with_default_recall(query.search)
+    if len(query.subjects) != 1 or options.offset + options.k > _MOST_RESULTS:
+        return False
+    if (query.filter and allowed is None) or (options.mode == "hash" and view.version is None):
+        return False
+    return view.index.bytes_read(options, allowed) <= _MOST_BYTES
+
+
+def in_transaction(
+    engine: Engine, name: str, queries: Sequence[Query]
+) -> list[Answer | HashkinError]:
+    """A query that is refused gets its error, and spoils no other."""
+    found: list[list[Hits] | HashkinError] = []
     with engine.snapshot(name) as snapshot:
-        hits = hits_in(snapshot, query)
-        rows = results.fetch(snapshot.connection, snapshot.collection, list(set(keys_of(hits))))
-    return answer(snapshot.view, hits, rows)
+        for query in queries:
+            try:
+                found.append(_hits(snapshot, query))
+            except (ConflictError, InvalidInputError, NotFoundError) as refusal:
+                found.append(refusal)
+        keys = _keys_of([hits for own in found if isinstance(own, list) for hits in own])
+        rows = results.fetch(snapshot.connection, snapshot.collection, list(set(keys)))
+    return [Answer(snapshot.view, own, rows) if isinstance(own, list) else own for own in found]
 
 
-def encode(engine: Engine, name: str, vectors: Floats) -> tuple[Bytes, int, int]:
-    """The active model's codes of these vectors, its number of bits, and its version."""
-    collection = engine.require(name)
-    model = engine.active_model(collection)
-    if model is None or collection.active_model is None:
-        raise ConflictError("there are no codes before a model is trained", code="no_model")
-    checks.check_fit(vectors, collection, "vectors[{}]".format)
-    return model.encode(vectors).codes, model.bits, collection.active_model
+def nearest(engine: Engine, name: str, query: Query) -> tuple[NDArray[np.str_], Floats]:
+    """Ids and distances alone, a row for each vector. Short rows end in "" and infinity."""
+    assert not isinstance(query.subjects, list)
+    with engine.snapshot(name) as snapshot:
+        view = snapshot.view
+        recall = query.search.recall or view.collection.recall or DEFAULT_RECALL
+        options = query.search._replace(recall=recall)
+        if query.filter or options.offset or options.max_distance is not None:
+            hits = _hits(snapshot, replace(query, search=options))
+            keys = np.concatenate([own.keys for own in hits])
+            distances = np.concatenate([own.distances for own in hits])
+            counts = np.array([len(own.keys) for own in hits])
+        else:
+            keys, distances = view.index.nearest(_checked(view, query, query.subjects), options)
+            counts = np.full(len(keys), keys.shape[1])
+        read = partial(items.ids_of, snapshot.connection, snapshot.collection.id)
+        ids = view.id_cache.ids_of(keys, view.index, read)
+    if ids.shape == (shape := (len(counts), options.k)):
+        return ids, distances
+    is_filled = np.arange(options.k) < counts[:, None]
+    padded = np.zeros(shape, ids.dtype), np.full(shape, np.inf, np.float32)
+    padded[0][is_filled], padded[1][is_filled] = ids.ravel(), distances.ravel()
+    return padded
 
 
-def hits_in(snapshot: Snapshot, query: Query) -> list[Hits]:
+def _hits(snapshot: Snapshot, query: Query) -> list[Hits]:
     vectors, excluded = _subjects(snapshot, query)
     allowed = selecting.selection(snapshot, query.filter) if query.filter else None
-    return hits_among(snapshot.view, query, vectors, allowed, excluded)
+    view, options = snapshot.view, snapshot.view.with_default_recall(query.search)
+    return view.index.search(_checked(view, query, vectors), options, allowed, excluded)
 
 
 def _subjects(snapshot: Snapshot, query: Query) -> tuple[Floats, Integers | None]:
@@ -98,9 +170,8 @@ def _subjects(snapshot: Snapshot, query: Query) -> tuple[Floats, Integers | None
     return snapshot.view.index.vectors_of(keys), keys
 
 
-def hits_among(
-    view: View, query: Query, vectors: Floats, allowed: Selection | None, excluded: Integers | None
-) -> list[Hits]:
+def _checked(view: View, query: Query, vectors: Floats) -> Floats:
+    """The vectors as this view's index takes them, if it can answer the query."""
     if query.model not in (None, view.version):
         raise ConflictError(
             f"model {query.model} was asked for, but {view.version or 'none'} is in use",
@@ -111,33 +182,11 @@ def hits_among(
             f"fit {query.fit} of the index was asked for, but {view.fit or 'none'} is in use",
             code="fit_changed",
         )
-    checks.check_fit(vectors, view.collection, query.where)
+    checks.check_against(vectors, view.collection, query.where)
     if view.collection.dimensions is None:
         vectors = vectors[:, :1]  # nothing is stored, and the empty index has one dimension
-    return view.index.search(vectors, view.settled(query.search), allowed, excluded)
+    return vectors
 
 
-def keys_of(hits: Iterable[Hits]) -> list[int]:
+def _keys_of(hits: Sequence[Hits]) -> list[int]:
     return [key for own in hits for key in own.keys.tolist()]
-
-
-def answer(view: View, hits: Sequence[Hits], rows: Rows) -> Answer:
-    return Answer([_results(view, own, rows) for own in hits], view.version, view.fit)
-
-
-def _results(view: View, hits: Hits, rows: Rows) -> list[Shown]:
-    found = map(rows.__getitem__, hits.keys.tolist())
-    predictions = view.named(hits.predicted, hits.confidence)
-    return [
-        {
-            "id": item_id,
-            "distance": distance,
-            "labels": Fragment(labels),
-            "predicted_label": predicted,
-            "confidence": confidence,
-            "metadata": Fragment(metadata),
-        }
-        for (item_id, labels, metadata), distance, (predicted, confidence) in zip(
-            found, hits.distances.tolist(), predictions, strict=True
-        )
-    ]

@@ -5,57 +5,41 @@ The result is kept as a selection in the search index, and from then on only ite
 looked at.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from hashkin.arrays import Integers
-from hashkin.engine import matching
-from hashkin.engine.clauses import Clause, is_met, leaves, normal_form
 from hashkin.engine.fields import Written
-from hashkin.engine.matches import Listed, Matches, distinct
-from hashkin.engine.matching import Planner
+from hashkin.engine.filter_planner import Planner, in_memory
 from hashkin.engine.view import Snapshot, View
 from hashkin.filters import Filter
+from hashkin.filters.clauses import Clause, is_met, leaves, normal_form
+from hashkin.filters.matches import Listed, Matches, distinct
 from hashkin.index import Selection
 from hashkin.store import items
-from hashkin.store.items import Item
 
 _CHANGES_WORTH_CHECKING = 5_000
 # What a new filter may involve if it is to be worked out on the event loop.
 _QUICK_OPERANDS = 64
 _QUICK_KEYS = 8_192
-_QUICK_CHANGES = 256
-
-
-def is_remembered(view: View, filter_: Filter) -> bool:
-    """Whether the filter's result is at hand, or little work once the latest changes are read."""
-    clause = normal_form(filter_)
-    sequence, known = view.selections.get(clause)
-    if known is not None and view.collection.sequence - sequence <= _CHANGES_WORTH_CHECKING:
-        return True
-    if known_selection(view, filter_) is not None:
-        return True
-    return _quick_plan(view, clause, _QUICK_CHANGES) is not None
 
 
 def known_selection(view: View, filter_: Filter) -> Selection | None:
     """The filter's result at this very moment, if that needs no database and little work."""
     clause, now = normal_form(filter_), view.collection.sequence
-    sequence, known = view.selections.get(clause)
+    sequence, known = view.filter_cache.get(clause)
     if sequence == now:
         return known
     if (plan := _quick_plan(view, clause)) is None:
         return None
     known = view.index.select(distinct(plan.keys()))
     if sequence < now:
-        view.selections.put(clause, now, known, is_costly=False)
+        view.filter_cache.put(clause, now, known, is_costly=False)
     return known
 
 
 def selection(snapshot: Snapshot, filter_: Filter) -> Selection:
     view, clause, now = snapshot.view, normal_form(filter_), snapshot.collection.sequence
-    sequence, known = view.selections.get(clause)
+    sequence, known = view.filter_cache.get(clause)
     is_costly = False
     if known is None or not 0 <= now - sequence <= _CHANGES_WORTH_CHECKING:
         plan = Planner(snapshot).plan(clause)
@@ -64,20 +48,8 @@ def selection(snapshot: Snapshot, filter_: Filter) -> Selection:
         written = Planner(snapshot).written_since(sequence)
         known = view.index.select(_passing(clause, written), known)
     if sequence <= now:
-        view.selections.put(clause, now, known, is_costly)
+        view.filter_cache.put(clause, now, known, is_costly)
     return known
-
-
-def carry_forward(before: View, after: View, filter_: Filter, changed: Sequence[Item]) -> None:
-    """Make a filter's result known in a later view, given the items written in between."""
-    if before.collection.sequence >= after.collection.sequence:
-        return
-    clause, written = normal_form(filter_), Written(after, changed)
-    matching.carry_forward(before, after, clause, written)
-    sequence, known = before.selections.get(clause)
-    if sequence == before.collection.sequence:
-        known = after.index.select(_passing(clause, written), known)
-        after.selections.put(clause, after.collection.sequence, known, is_costly=False)
 
 
 def matching_keys(snapshot: Snapshot, filter_: Filter) -> Integers:
@@ -89,10 +61,10 @@ def matching_keys(snapshot: Snapshot, filter_: Filter) -> Integers:
     return keys[Listed(snapshot.view.index.keys()).holds(keys)]
 
 
-def _quick_plan(view: View, clause: Clause, most_behind: int = 0) -> Matches | None:
+def _quick_plan(view: View, clause: Clause) -> Matches | None:
     if sum(len(leaf.wanted.values or ()) or 1 for leaf in leaves(clause)) > _QUICK_OPERANDS:
         return None
-    plan = matching.in_memory(view, clause, most_behind)
+    plan = in_memory(view, clause)
     return plan if plan is not None and plan.cost <= _QUICK_KEYS else None
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from hashkin.arrays import Floats, Integers
-from hashkin.engine.remembering import Selections
+from hashkin.engine.id_cache import IdCache
+from hashkin.filters.cache import FilterCache
 from hashkin.index import Index, Search
 from hashkin.store.collections import Collection
 
@@ -29,21 +30,22 @@ class View:
     """How far the index file reaches; the rest is in the index's delta."""
     fit: int | None
     """The stored fit that the index was made for. It can trail the collection's too."""
-    selections: Selections = field(default_factory=Selections)
+    filter_cache: FilterCache = field(default_factory=FilterCache)
     """Recent filters' results and fields' inverted indexes, shared by the views of one file."""
+    id_cache: IdCache = field(default_factory=IdCache)
 
-    def settled(self, search: Search) -> Search:
+    def with_default_recall(self, search: Search) -> Search:
         """With the collection's recall, unless it has its own."""
         if search.recall is None and self.collection.recall is not None:
             return search._replace(recall=self.collection.recall)
         return search
 
-    def named(self, categories: Integers, confidences: Floats) -> list[Prediction]:
+    def name_predictions(self, categories: Integers, confidences: Floats) -> list[Prediction]:
         names = () if self.index.model is None else self.index.model.categories
         # Stored at half precision, so further digits would be noise. `round` is far slower.
         return [
-            _NO_PREDICTION if category < 0 else (names[category], int(1000 * chance + 0.5) / 1000)
-            for category, chance in zip(categories.tolist(), confidences.tolist(), strict=True)
+            _NO_PREDICTION if category < 0 else (names[category], int(1000 * own + 0.5) / 1000)
+            for category, own in zip(categories.tolist(), confidences.tolist(), strict=True)
         ]
 
     def predictions(self, keys: Sequence[int]) -> list[Prediction]:
@@ -51,8 +53,8 @@ class View:
         if not keys or model is None or not model.predictions_kept:
             return [_NO_PREDICTION] * len(keys)
         encoding = self.index.encoding_of(np.array(keys, np.int64))
-        categories, chances = encoding.categories[:, 0], encoding.probabilities[:, 0]
-        return self.named(categories.astype(np.int64), chances.astype(np.float32))
+        categories, confidences = encoding.categories[:, 0], encoding.probabilities[:, 0]
+        return self.name_predictions(categories.astype(np.int64), confidences.astype(np.float32))
 
 
 @dataclass(frozen=True)

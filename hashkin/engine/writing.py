@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import orjson
 from sqlalchemy import Connection
 
+from hashkin.api import checks
+from hashkin.api.checks import Where
 from hashkin.arrays import Integers, Metric
-from hashkin.engine import checks, selecting
-from hashkin.engine.checks import Where
+from hashkin.engine import selecting
 from hashkin.engine.core import Engine
 from hashkin.filters import Filter
 from hashkin.items import ItemBatch, ItemEdit
@@ -37,7 +38,7 @@ class Prepared:
 def prepare(
     engine: Engine, collection: Collection | None, batch: ItemBatch, where: Where
 ) -> Prepared:
-    checks.check_distinct(list(batch.ids))
+    checks.check_distinct(batch.ids)
     checks.check_dimensions(batch.vectors.shape[1], engine.settings, where(0))
     nothing = [None] * len(batch)
     labels = [
@@ -58,7 +59,7 @@ def prepare(
 def _checked_and_encoded(
     engine: Engine, collection: Collection, batch: ItemBatch, where: Where
 ) -> Encoding | None:
-    checks.check_fit(batch.vectors, collection, where)
+    checks.check_against(batch.vectors, collection, where)
     model = engine.active_model(collection)
     return None if model is None else model.encode(batch.vectors)
 
@@ -90,7 +91,7 @@ def write_items(
     """Add or update a non-empty batch. True if that created the collection."""
     prepared = prepare(engine, engine.find(name), batch, where)
     with engine.database.write() as connection:
-        usual: Metric = "l2" if embedder is None else "cosine"
+        usual = checks.usual_metric(embedder)
         collection, created = collections.lock_or_create(connection, name, metric or usual)
         checks.check_settings(collection, metric, embedder)
         rows = store_vectors(engine, connection, collection, prepared)
@@ -105,15 +106,13 @@ def edit_items(engine: Engine, name: str, edits: Sequence[ItemEdit]) -> None:
     """Change labels and metadata. If an id is unknown, nothing is changed."""
     ids = [edit.id for edit in edits]
     checks.check_distinct(ids)
-    with engine.database.write() as connection:
-        collection = collections.require(connection, name, lock=True)
+    with engine.locked(name) as (connection, collection):
         existing = items.with_ids(connection, collection.id, ids)
         if unknown := [item_id for item_id in ids if item_id not in existing]:
             raise checks.missing_item(unknown[0])
         edited = (_edited(existing[edit.id], edit, engine.settings) for edit in edits)
         new = [item for item in edited if item != existing[item.id]]
         writer.replace(connection, collection, [existing[item.id] for item in new], new)
-        collections.save(connection, collection)
 
 
 def _edited(item: Item, edit: ItemEdit, limits: Settings) -> Item:
@@ -129,23 +128,19 @@ def _edited(item: Item, edit: ItemEdit, limits: Settings) -> Item:
 
 def delete_items(engine: Engine, name: str, ids: Sequence[str]) -> int:
     """Returns how many of them existed."""
-    with engine.database.write() as connection:
-        collection = collections.require(connection, name, lock=True)
+    with engine.locked(name) as (connection, collection):
         doomed = list(items.with_ids(connection, collection.id, ids).values())
         slots.free(connection, collection, _remove(connection, collection, doomed))
-        collections.save(connection, collection)
     return len(doomed)
 
 
 def delete_matching(engine: Engine, name: str, filter_: Filter) -> int:
     with engine.snapshot(name):
         pass  # any long catching up happens here, before writers are locked out
-    with engine.database.write() as connection:
-        collection = collections.require(connection, name, lock=True)
+    with engine.locked(name) as (connection, collection):
         with engine.snapshot(name) as snapshot:
             keys = selecting.matching_keys(snapshot, filter_)
         slots.free(connection, collection, remove_keys(connection, collection, keys))
-        collections.save(connection, collection)
     return len(keys)
 
 

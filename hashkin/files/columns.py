@@ -16,6 +16,8 @@ from hashkin.items import Metadata
 Kind: TypeAlias = Literal["number", "vector", "other"]
 
 EXPORT_COLUMNS = frozenset({"id", "vector", "labels", "metadata", "metric"})
+TABLE_COLUMNS = ("id", "labels", "predicted_label", "confidence")
+"""The first columns of `to_pandas` and `to_arrow`."""
 CODE_COLUMN = "code"
 UNNAMED_INDEX = "Unnamed: 0"
 

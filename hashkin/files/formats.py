@@ -5,13 +5,13 @@ from os import PathLike
 from pathlib import Path
 
 from hashkin.errors import InvalidInputError
+from hashkin.files.arrow_tables import read_parquet
 from hashkin.files.csv_files import read_csv
 from hashkin.files.hdf5_files import read_hdf5
 from hashkin.files.json_lines import read_json_lines
 from hashkin.files.matlab_files import read_matlab
 from hashkin.files.numpy_files import read_npy, read_npz, read_texmex
 from hashkin.files.options import ReadOptions
-from hashkin.files.parquet_files import read_parquet
 from hashkin.files.source import Contents, Source, reading
 
 CSV_SUFFIXES = (".csv", ".tsv", ".txt")

@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 from hashkin.errors import InvalidInputError
 from hashkin.files import cells, names
+from hashkin.files.arrow_tables import open_parquet, values_of
 from hashkin.files.columns import id_and_label_columns
 from hashkin.files.formats import CSV_SUFFIXES, JSON_LINES_SUFFIXES, suffix_among
 from hashkin.files.json_lines import objects
 from hashkin.files.options import ReadOptions
-from hashkin.files.parquet_files import open_parquet, values_of
 from hashkin.files.sheets import open_sheet
 from hashkin.files.source import reading
 from hashkin.files.values import id_from, labels_from

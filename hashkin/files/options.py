@@ -1,6 +1,8 @@
 """What a user can say about a file whose names and shapes do not speak for themselves."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
 
 from hashkin.errors import InvalidInputError
 
@@ -38,3 +40,14 @@ class ReadOptions:
             "".encode(self.encoding)
         except LookupError:
             raise InvalidInputError(f"there is no text encoding {self.encoding!r}") from None
+
+    @classmethod
+    def among(cls, options: Mapping[str, Any]) -> "ReadOptions":
+        """From a command's options, which include others."""
+        return cls(**{own.name: options[own.name] for own in fields(cls) if own.name in options})
+
+    def for_any_file(self) -> "ReadOptions":
+        """Without those that describe one table's layout."""
+        return ReadOptions(
+            id_prefix=self.id_prefix, label_separator=self.label_separator, encoding=self.encoding
+        )

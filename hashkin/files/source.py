@@ -56,7 +56,7 @@ class Contents:
 class Source:
     """The items of a file. Nothing stays open between passes."""
 
-    def __init__(self, path: Path, contents: Contents, options: ReadOptions) -> None:
+    def __init__(self, path: Path | str, contents: Contents, options: ReadOptions) -> None:
         self.count = contents.count
         """None where only reading the whole file would tell."""
         self.has_ids = contents.has_ids
@@ -130,7 +130,7 @@ def text_lines(path: Path, encoding: str) -> Iterator[TextIO]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path | str) -> Iterator[None]:
     """Turn whatever goes wrong with a file into one line that names it."""
     try:
         yield
@@ -142,6 +142,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InvalidInputError(f"{path}: {error.strerror}") from error
     except Exception as error:  # the formats' libraries raise a dozen types at damaged bytes
         cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise InvalidInputError(
-            f"{path}: damaged, cut short or not a {path.suffix} file ({cause})"
-        ) from error
+        fault = "cannot be read"
+        if isinstance(path, Path):
+            fault = f"damaged, cut short or not a {path.suffix} file"
+        raise InvalidInputError(f"{path}: {fault} ({cause})") from error

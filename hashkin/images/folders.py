@@ -119,11 +119,10 @@ def embed_photos(
     photos: Sequence[Photo],
     model: str = DEFAULT_MODEL,
     *,
-    to_label: Container[str] = (),
     max_pixels: int = MAX_PIXELS,
     mapper: Mapper = map,
 ) -> Iterator[EmbeddedBatch]:
-    """Embed photographs in order. Those whose id is in `to_label` take their subfolder's name.
+    """Embed photographs in order.
 
     Files are read here, so the processes behind `mapper` need not see the folder.
     """
@@ -143,7 +142,7 @@ def embed_photos(
                 embedded[photo] = result
             else:
                 failures.setdefault(photo.path, result.message)
-        yield EmbeddedBatch(_items(embedded, to_label) if embedded else None, failures)
+        yield EmbeddedBatch(_items(embedded) if embedded else None, failures)
 
 
 def _groups(photos: Sequence[Photo]) -> Iterator[list[Photo]]:
@@ -165,11 +164,10 @@ def _read(root: Path, photo: Photo, failures: dict[str, str]) -> bytes:
         return b""
 
 
-def _items(embedded: dict[Photo, Embedded], to_label: Container[str]) -> ItemBatch:
+def _items(embedded: dict[Photo, Embedded]) -> ItemBatch:
     return ItemBatch(
         ids=[photo.id for photo in embedded],
         vectors=np.stack([result.vector for result in embedded.values()]),
-        labels=[photo.labels_if(to_label) for photo in embedded],
         pictures=[
             replace(result.picture, fingerprint=photo.fingerprint)
             for photo, result in embedded.items()

@@ -35,13 +35,13 @@ class AsyncConnection:
         self._in_use = False
 
     def is_free(self) -> bool:
-        """Whether `peek` would be tried. A missing connection is opened meanwhile."""
+        """Whether `read_once` would be tried. A missing connection is opened meanwhile."""
         if self._open is None and (self._opening is None or self._opening.done()):
             self._opening = asyncio.create_task(self._connect())
         return self._open is not None and not self._in_use
 
-    async def peek(self, statement: Statement, **values: Any) -> list[Any]:
-        """The rows of one statement, or none if the line is in use, broken or slow."""
+    async def read_once(self, statement: Statement, **values: Any) -> list[Any]:
+        """The rows of one statement, or none if the connection is in use, broken or slow."""
         if not self.is_free() or (opened := self._open) is None:
             return []
         self._in_use = True

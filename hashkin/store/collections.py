@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, tuple_, update
 from sqlalchemy.sql import ColumnElement
 
+from hashkin.api.checks import missing_collection
 from hashkin.arrays import Metric
 from hashkin.errors import NotFoundError
 from hashkin.store import schema
@@ -82,11 +83,6 @@ def new_epoch() -> str:
     return secrets.token_hex(16)
 
 
-def missing(name: str) -> NotFoundError:
-    message = f"there is no collection {name!r}: the first POST /index or import creates it"
-    return NotFoundError(message, code="collection_not_found")
-
-
 def find(connection: Connection, name: str, *, lock: bool = False) -> Collection | None:
     rows = (_LOCK_BY_NAME if lock else BY_NAME)(connection, name=name)
     return Collection(*rows[0]) if rows else None
@@ -95,7 +91,7 @@ def find(connection: Connection, name: str, *, lock: bool = False) -> Collection
 def require(connection: Connection, name: str, *, lock: bool = False) -> Collection:
     collection = find(connection, name, lock=lock)
     if collection is None:
-        raise missing(name)
+        raise missing_collection(name)
     return collection
 
 

@@ -87,8 +87,8 @@ class Database:
             self._engine.dispose()
             self._closing.callback(Watchdog(self._engine).stop)
 
-    def line(self) -> "AsyncConnection | None":
-        """A new line for an event loop. SQLite needs none, since its reads never wait."""
+    def async_connection(self) -> "AsyncConnection | None":
+        """A new one, for an event loop. SQLite needs none, since its reads never wait."""
         if self.is_local:
             return None
         from hashkin.store.async_connection import AsyncConnection
@@ -130,7 +130,7 @@ class Database:
                 pass  # no room for the lock's file, say; SQLite will tell what is wrong
             yield
 
-    def peek(self, statement: Statement, **values: Any) -> list[Any]:
+    def read_once(self, statement: Statement, **values: Any) -> list[Any]:
         """The rows of one statement, which is a snapshot by itself, in one round trip."""
         if self._upgraded:
             try:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import BigInteger, Connection, bindparam, exists, literal_column, select
 
 from hashkin.arrays import Integers
+from hashkin.filters.values import Page, Wanted, sortable
 from hashkin.items import MAX_NAME_BYTES, Picture
 from hashkin.store.collections import Collection
 from hashkin.store.schema import items, pictures
@@ -18,7 +19,7 @@ from hashkin.store.sql import (
     joined_integers,
     split_integers,
 )
-from hashkin.store.terms import ROWS_A_PAGE, Page, Wanted, sortable
+from hashkin.store.terms import ROWS_A_PAGE
 
 NO_LABELS, NO_METADATA = "[]", "{}"
 
@@ -60,6 +61,11 @@ _KEYS_BETWEEN_IDS = InIndexOrder(select(joined_integers(_by_id.c.key)))
 _ID_PAGE = InIndexOrder(
     select(Joined(_by_id.c.id, literal_column(f"'{_LEAST}'")), joined_integers(_by_id.c.key))
 )
+_IDS_OF_KEYS = Statement(
+    select(Joined(items.c.id, literal_column(f"'{_LEAST}'")), joined_integers(items.c.key)).where(
+        items.c.collection == bindparam("collection"), Among(items.c.key, "keys")
+    )
+)
 
 
 def with_ids(connection: Connection, collection_id: int, ids: Sequence[str]) -> dict[str, Item]:
@@ -91,6 +97,14 @@ def changed_between(
 def existing(connection: Connection, collection_id: int, keys: Integers) -> Integers:
     """Those of the keys that items have, in no order."""
     return split_integers(_EXISTING(connection, collection=collection_id, keys=keys.tolist())[0][0])
+
+
+def ids_of(
+    connection: Connection, collection_id: int, keys: Integers
+) -> tuple[Integers, list[str]]:
+    """Those of the keys that items have, in no order, and their ids."""
+    ((ids, found),) = _IDS_OF_KEYS(connection, collection=collection_id, keys=keys.tolist())
+    return split_integers(found), ids.split(_LEAST) if ids else []
 
 
 def keys_with(connection: Connection, collection_id: int, wanted: Wanted, most: int) -> Integers:
@@ -130,8 +144,10 @@ def has_pictures(connection: Connection, collection: Collection) -> bool:
     return bool(connection.scalar(select(exists().where(collection.owns(pictures.c.slot)))))
 
 
-def fingerprints(connection: Connection, collection_id: int) -> dict[str, str]:
-    """By id, the fingerprint of each item that was made from a picture."""
-    query = select(items.c.id, pictures.c.fingerprint).select_from(_pictured)
-    rows = connection.execute(query.where(items.c.collection == collection_id))
-    return {row.id: row.fingerprint for row in rows}
+def fingerprints(
+    connection: Connection, collection_id: int, after: int, most: int
+) -> list[tuple[int, str, str]]:
+    """The key, id and fingerprint of the next items that were made from pictures."""
+    query = select(items.c.key, items.c.id, pictures.c.fingerprint).select_from(_pictured)
+    query = query.where(items.c.collection == collection_id, items.c.key > after)
+    return list(map(tuple, connection.execute(query.order_by(items.c.key).limit(most))))

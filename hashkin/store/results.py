@@ -5,9 +5,17 @@ and SQLite's lets go of the interpreter's lock between rows.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Text, bindparam, cast, literal_column, select
+from sqlalchemy import (
+    Connection,
+    Text,
+    bindparam,
+    cast,
+    func,
+    literal_column,
+    select,
+)
 
 from hashkin.store.collections import Collection
 from hashkin.store.database import Database
@@ -23,64 +31,51 @@ _break = literal_column(f"'{_BREAK}'", Text)
 _fields = items.c.id + _break + items.c.labels + _break + items.c.metadata
 
 
-def _with_state(*conditions: ColumnElement[bool]) -> Statement:
-    joined = (
-        select(Joined(cast(items.c.key, Text) + _break + _fields, _break))
-        .where(items.c.collection == collections.c.id, Among(items.c.key, "keys"), *conditions)
-        .scalar_subquery()
+_joined = (
+    select(Joined(cast(items.c.key, Text) + _break + _fields, _break))
+    .where(items.c.collection == collections.c.id, Among(items.c.key, "keys"))
+    .scalar_subquery()
+)
+_ROWS = Statement(select(_joined).where(collections.c.id == bindparam("id")))
+_ROWS_IF_CURRENT = Statement(
+    select(_joined).where(
+        collections.c.name == bindparam("name"),
+        collections.c.epoch == bindparam("epoch"),
+        collections.c.sequence == bindparam("sequence"),
+        func.coalesce(collections.c.active_model, literal_column("0")) == bindparam("model"),
     )
-    return Statement(
-        select(collections.c.sequence, collections.c.active_model, joined).where(
-            collections.c.name == bindparam("name"), collections.c.epoch == bindparam("epoch")
-        )
-    )
-
-
-_WITH_STATE = _with_state()
-# The sum keeps the planner from the index of changes.
-_UNCHANGED = _with_state(items.c.changed + literal_column("0") <= bindparam("sequence"))
+)
 
 Rows = dict[int, tuple[str, str, str]]
 """By key: the id, and the labels and metadata as JSON."""
 
 
-class Glimpse(NamedTuple):
-    """Rows, and the state of the collection in which they were read."""
-
-    sequence: int
-    active_model: int | None
-    rows: Rows
-
-
 def fetch(connection: Connection, collection: Collection, keys: Sequence[int]) -> Rows:
     rows: Rows = {}
     for chunk in in_chunks(keys):
-        ((_, _, joined),) = _WITH_STATE(connection, **_parameters(collection, chunk))
-        rows |= _split(joined)
+        rows |= _split(_ROWS(connection, id=collection.id, keys=chunk)[0][0])
     return rows
 
 
-def glimpse(database: Database, collection: Collection, keys: Sequence[int]) -> Glimpse | None:
-    """One round trip, outside any transaction. None if the collection is gone."""
-    return _glimpse(database.peek(_WITH_STATE, **_parameters(collection, keys)))
+class Expected(NamedTuple):
+    """The state that a search assumed. One statement checks it, and fetches the results."""
 
+    name: str | None
+    epoch: str
+    sequence: int
+    model: int
+    """0 for none."""
+    keys: list[int]
 
-async def glimpse_over(
-    line: "AsyncConnection", collection: Collection, keys: Sequence[int]
-) -> Glimpse | None:
-    """Without the rows that changed after this state. None too if the line declines."""
-    parameters = _parameters(collection, keys)
-    return _glimpse(await line.peek(_UNCHANGED, sequence=collection.sequence, **parameters))
+    def fetch(self, database: Database) -> Rows | None:
+        """None if the collection has moved on."""
+        found = database.read_once(_ROWS_IF_CURRENT, **self._asdict())
+        return _split(found[0][0]) if found else None
 
-
-def _glimpse(found: list[Any]) -> Glimpse | None:
-    for sequence, active_model, joined in found:
-        return Glimpse(sequence, active_model, _split(joined))
-    return None
-
-
-def _parameters(collection: Collection, keys: Sequence[int]) -> dict[str, Any]:
-    return {"name": collection.name, "epoch": collection.epoch, "keys": keys}
+    async def fetch_over(self, connection: "AsyncConnection") -> Rows | None:
+        """None too if the connection declines."""
+        found = await connection.read_once(_ROWS_IF_CURRENT, **self._asdict())
+        return _split(found[0][0]) if found else None
 
 
 def _split(joined: str | None) -> Rows:

@@ -94,7 +94,7 @@ def in_key_order(connection: Connection, collection: Collection, keys: Integers)
 
 
 def uncoded(connection: Connection, collection_id: int, version: int, changes: range) -> list[int]:
-    """The slots of the items changed in this stretch that have no code of this model."""
+    """The slots of the items changed in this range that have no code of this model."""
     first, last = changes[0], changes[-1]
     rows = _UNCODED(connection, collection=collection_id, model=version, first=first, last=last)
     return [slot for (slot,) in rows]

@@ -12,7 +12,7 @@ from hashkin.store.sql import ROWS_AT_ONCE, Among, Now, Statement, insert_rows, 
 from hashkin.store.writer import Incoming
 
 # An import that has stored nothing for this long is taken for dead, and cleared away.
-_LEASE_SECONDS = 900
+LEASE_SECONDS = 900
 
 _own = staged.c.import_id == bindparam("import_id")
 _STAGED_IDS = Statement(select(staged.c.id).where(_own, Among(staged.c.id, "ids")))
@@ -26,14 +26,14 @@ _DROP = Statement(delete(staged).where(_own, staged.c.slot <= bindparam("last"))
 
 
 def begin(connection: Connection, collection_id: int) -> int:
-    begun = insert(imports).values(collection=collection_id, lease_ends=Now() + _LEASE_SECONDS)
+    begun = insert(imports).values(collection=collection_id, lease_ends=Now() + LEASE_SECONDS)
     return int(connection.execute(begun.returning(imports.c.id)).scalar_one())
 
 
 def renew(connection: Connection, import_id: int) -> bool:
     """False if the import has been taken for dead."""
     live = update(imports).where(imports.c.id == import_id, imports.c.lease_ends > Now())
-    return connection.execute(live.values(lease_ends=Now() + _LEASE_SECONDS)).rowcount > 0
+    return connection.execute(live.values(lease_ends=Now() + LEASE_SECONDS)).rowcount > 0
 
 
 def end(connection: Connection, import_id: int) -> None:

@@ -1,10 +1,8 @@
-"""The routes. Each parses, calls one function of the engine, and shapes the reply."""
+"""The routes. Each declares its rights and its request, and calls one function of the backend."""
+
+from fastapi.routing import APIRoute
 
 from . import collections, images, items, operating, search, training
 
-# The busiest routes come first, since a path is matched against them in turn.
-ENDPOINTS = [
-    endpoint
-    for module in (search, items, images, collections, training, operating)
-    for endpoint in module.routes.endpoints
-]
+ROUTERS = [module.router for module in (search, items, images, collections, training, operating)]
+ROUTES = [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]

@@ -1,46 +1,33 @@
 """Collections."""
 
-from hashkin.engine import catalogue
-from hashkin.store.collections import Collection
+from fastapi import APIRouter, Response
 
-from .. import replies, requests
-from ..access import Scope
-from ..routing import Routes, Served
-from .items import PathId
+from hashkin import backend
+from hashkin.api.envelopes import Collections, Deleted
+from hashkin.api.replies import Collection
+from hashkin.api.requests import CollectionRequest, Name
 
-routes = Routes("collections")
+from ..context import Served
+from ..dependencies import ADMIN, READ, WRITE, Json, NoOptions
 
-
-def _shown(collection: Collection) -> replies.Collection:
-    return replies.Collection(
-        name=collection.name or "",
-        metric=collection.metric,
-        dimensions=collection.dimensions,
-        items=collection.item_count,
-        labelled=collection.labelled_count,
-        model=collection.active_model,
-        embedder=collection.embedder,
-        recall=collection.recall,
-    )
+router = APIRouter(tags=["collections"])
 
 
-@routes("GET /collections", Scope.READ, replies.Collections)
-def list_collections(service: Served) -> object:
+@router.get("/collections", dependencies=READ, response_model=Collections)
+async def list_collections(service: Served, _: NoOptions) -> Response:
     """Every collection, by name."""
-    found = catalogue.list_collections(service.engine)
-    return replies.Collections(collections=list(map(_shown, found)))
+    return await service.read(backend.list_collections)
 
 
-@routes("PUT /collections/{name:path}", Scope.WRITE, replies.Collection)
-def create_collection(service: Served, name: PathId, body: requests.CollectionRequest) -> object:
-    """Create a collection, or set its recall. Another metric or length is a conflict."""
-    collection = catalogue.create_collection(service.engine, name, body.metric, body.dimensions)
-    if "recall" in body.model_fields_set:
-        collection = catalogue.set_recall(service.engine, name, body.recall)
-    return _shown(collection)
+@router.put("/collections/{name:path}", dependencies=WRITE, response_model=Collection)
+async def create_collection(
+    service: Served, _: NoOptions, name: Name, body: Json[CollectionRequest]
+) -> Response:
+    """Create a collection, or set its recall. Another metric, length or embedder is a conflict."""
+    return await service.write(backend.put_collection, name, body)
 
 
-@routes("DELETE /collections/{name:path}", Scope.ADMIN, replies.Deleted)
-def delete_collection(service: Served, name: PathId) -> object:
+@router.delete("/collections/{name:path}", dependencies=ADMIN, response_model=Deleted)
+async def delete_collection(service: Served, _: NoOptions, name: Name) -> Response:
     """Delete a collection with its items, models and jobs."""
-    return {"deleted": catalogue.delete_collection(service.engine, name)}
+    return await service.write(backend.delete_collection, name)

@@ -1,119 +1,96 @@
 """Writing, reading and deleting items."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import Query
-from pydantic import AfterValidator, TypeAdapter
+from fastapi import APIRouter, Query, Response
 
-from hashkin.engine import checks, reading, writing
-from hashkin.errors import InvalidInputError
-from hashkin.filters import parse_filter
-from hashkin.items import ItemBatch, ItemEdit, checked_id
+from hashkin import backend
+from hashkin.api import requests
+from hashkin.api.envelopes import Deleted, Indexed, Items, Page, Updated
+from hashkin.api.replies import Item
+from hashkin.api.requests import Name
 
-from .. import replies, requests
-from ..access import Scope
-from ..parsing import parse_piece
-from ..routing import InCollection, Routes, Served
-from ..vectors import stacked
+from ..context import Served
+from ..dependencies import READ, WRITE, CollectionOption, InCollection, Json
 
-routes = Routes("items")
-
-PathId = Annotated[str, AfterValidator(lambda value: checked_id(value, ""))]
-_json_object = TypeAdapter(dict[str, Any]).validate_json
+router = APIRouter(tags=["items"])
 
 
-def labels_of(edit: requests.Edit) -> list[str] | None:
-    labels: Any = edit.labels  # a list of strings once it has been checked
-    return None if labels is None else list(labels)
+class ItemOptions(CollectionOption):
+    vector: bool = False
 
 
-@routes("POST /index", Scope.WRITE, replies.Indexed)
-def index(service: Served, options: InCollection, body: requests.IndexRequest) -> object:
+class ListOptions(requests.ListRequest, CollectionOption):
+    pass
+
+
+class SuggestionOptions(requests.SuggestionsRequest, CollectionOption):
+    pass
+
+
+@router.post("/index", dependencies=WRITE, response_model=Indexed)
+async def index(
+    service: Served, options: InCollection, body: Json[requests.IndexRequest]
+) -> Response:
     """Add or update items, all or none. Labels and metadata that are left out are kept."""
-    if not body.items:
-        return {"indexed": 0, "created": False}
-    engine, name, where = service.engine, options.collection, "items[{}].vector".format
-    batch = ItemBatch(
-        ids=[str(item.id) for item in body.items],
-        vectors=stacked(engine, name, [item.vector for item in body.items], where),
-        labels=[labels_of(item) for item in body.items],
-        metadata=[item.metadata for item in body.items],
-    )
-    created = writing.write_items(engine, name, batch, metric=body.metric, where=where)
-    return {"indexed": len(batch), "created": created}
+    return await service.write(backend.index, options.collection, body)
 
 
-@routes("POST /get", Scope.READ, replies.Items)
-def get_items(service: Served, options: InCollection, body: requests.GetRequest) -> object:
+@router.post("/get", dependencies=READ, response_model=Items[Item])
+async def get_items(
+    service: Served, options: InCollection, body: Json[requests.GetRequest]
+) -> Response:
     """Those of the items that exist."""
-    ids = list(map(str, body.ids))
-    return {"items": reading.get_items(service.engine, options.collection, ids, body.vector)}
+    return await service.read(backend.get, options.collection, body)
 
 
-@routes("GET /items", Scope.READ, replies.Page)
-def list_items(service: Served, options: Annotated[requests.ListOptions, Query()]) -> object:
+@router.get("/items", dependencies=READ, response_model=Page[Item])
+async def list_items(service: Served, options: Annotated[ListOptions, Query()]) -> Response:
     """A page of items, in the order in which they were first added."""
-    source = parse_piece(_json_object, options.filter.encode() or b"{}", "filter")
-    filter_, after = parse_filter(source, service.settings), int(options.cursor or -1)
-    page, last = reading.list_items(
-        service.engine, options.collection, options.limit, after, filter_
-    )
-    return {"items": page, "next_cursor": None if last is None else str(last)}
+    return await service.read(backend.list_items, options.collection, options)
 
 
-@routes("GET /items/{id:path}", Scope.READ, replies.StoredItem)
-def get_item(
-    service: Served, options: Annotated[requests.ItemOptions, Query()], id: PathId
-) -> object:
+@router.get("/items/{id:path}", dependencies=READ, response_model=Item)
+async def get_item(service: Served, options: Annotated[ItemOptions, Query()], id: Name) -> Response:
     """One item."""
-    return _one_item(service, options.collection, id, options.vector)
+    request = requests.ItemRequest(id=id, vector=options.vector)
+    return await service.read(backend.get_item, options.collection, request)
 
 
-@routes("PATCH /items/{id:path}", Scope.WRITE, replies.StoredItem)
-def edit_item(service: Served, options: InCollection, id: PathId, body: requests.Edit) -> object:
+@router.patch("/items/{id:path}", dependencies=WRITE, response_model=Item)
+async def edit_item(
+    service: Served, options: InCollection, id: Name, body: Json[requests.Edit]
+) -> Response:
     """Replace an item's labels, and merge keys into its metadata; null removes a key."""
-    edit = ItemEdit(id, labels_of(body), body.metadata)
-    writing.edit_items(service.engine, options.collection, [edit])
-    return _one_item(service, options.collection, id, with_vector=False)
+    request = requests.ItemEdit(id=id, **dict(body))
+    return await service.write(backend.update_item, options.collection, request)
 
 
-def _one_item(service: Served, name: str, item_id: str, with_vector: bool) -> object:
-    found = reading.get_items(service.engine, name, [item_id], with_vector)
-    if not found:
-        raise checks.missing_item(item_id)
-    return found[0]
-
-
-@routes("POST /update", Scope.WRITE, replies.Updated)
-def edit_items(service: Served, options: InCollection, body: requests.UpdateRequest) -> object:
+@router.post("/update", dependencies=WRITE, response_model=Updated)
+async def edit_items(
+    service: Served, options: InCollection, body: Json[requests.UpdateRequest]
+) -> Response:
     """PATCH for many items, all or none."""
-    edits = [ItemEdit(str(item.id), labels_of(item), item.metadata) for item in body.items]
-    writing.edit_items(service.engine, options.collection, edits)
-    return {"updated": len(edits)}
+    return await service.write(backend.update, options.collection, body)
 
 
-@routes("DELETE /items/{id:path}", Scope.WRITE, replies.Deleted)
-def delete_item(service: Served, options: InCollection, id: PathId) -> object:
+@router.delete("/items/{id:path}", dependencies=WRITE, response_model=Deleted)
+async def delete_item(service: Served, options: InCollection, id: Name) -> Response:
     """Delete one item, if it exists."""
-    return {"deleted": writing.delete_items(service.engine, options.collection, [id])}
+    return await service.write(backend.delete, options.collection, requests.DeleteRequest(ids=[id]))
 
 
-@routes("POST /delete", Scope.WRITE, replies.Deleted)
-def delete_items(service: Served, options: InCollection, body: requests.DeleteRequest) -> object:
+@router.post("/delete", dependencies=WRITE, response_model=Deleted)
+async def delete_items(
+    service: Served, options: InCollection, body: Json[requests.DeleteRequest]
+) -> Response:
     """Delete items by id or by filter."""
-    if body.ids is not None:
-        ids = list(map(str, body.ids))
-        return {"deleted": writing.delete_items(service.engine, options.collection, ids)}
-    filter_ = parse_filter(body.filter, service.settings)
-    if filter_ is None:
-        message = "filter is empty; to delete everything, delete the collection"
-        raise InvalidInputError(message, code="invalid_filter")
-    return {"deleted": writing.delete_matching(service.engine, options.collection, filter_)}
+    return await service.write(backend.delete, options.collection, body)
 
 
-@routes("GET /labels/suggestions", Scope.READ, replies.Items)
-def suggest_items(
-    service: Served, options: Annotated[requests.SuggestionOptions, Query()]
-) -> object:
+@router.get("/labels/suggestions", dependencies=READ, response_model=Items[Item])
+async def suggest_items(
+    service: Served, options: Annotated[SuggestionOptions, Query()]
+) -> Response:
     """The unlabelled items most worth labelling: uncertain, and unlike each other."""
-    return {"items": reading.suggest_items(service.engine, options.collection, options.limit)}
+    return await service.read(backend.suggestions, options.collection, options)

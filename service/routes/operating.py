@@ -1,44 +1,43 @@
 """Statistics, health and metrics."""
 
-from fastapi import Response
+from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
-from hashkin.engine import catalogue, status
+from hashkin import backend
+from hashkin.api.envelopes import Health
+from hashkin.api.replies import Stats
 from hashkin.errors import UnavailableError
 
-from .. import metrics, replies
-from ..access import Scope
-from ..routing import InCollection, Routes, Served
+from .. import metrics
+from ..context import Served
+from ..dependencies import READ, InCollection, NoOptions
 
-routes = Routes("operating")
+router = APIRouter(tags=["operating"])
 
 
-@routes("GET /stats", Scope.READ, replies.Stats)
-def stats(service: Served, options: InCollection) -> object:
+@router.get("/stats", dependencies=READ, response_model=Stats)
+async def stats(service: Served, options: InCollection) -> Response:
     """A collection's size and model, and advice on when to retrain."""
-    return replies.Stats.model_validate(status.stats(service.engine, options.collection))
+    return await service.read(backend.stats, options.collection)
 
 
-@routes("GET /healthz", Scope.OPEN, replies.Health)
-async def healthz() -> object:
+@router.get("/healthz")
+async def healthz(_: NoOptions) -> Health:
     """The process is alive."""
     return {"status": "ok"}
 
 
-@routes("GET /readyz", Scope.OPEN, replies.Health)
-def readyz(service: Served) -> object:
+@router.get("/readyz")
+def readyz(service: Served, _: NoOptions) -> Health:
     """The database answers, and the indexes are loaded."""
-    service.engine.find(status.DEFAULT_COLLECTION)
+    health = backend.check_database(service.engine)
     if not service.maintenance.ready.wait(timeout=0.25):
         raise UnavailableError("the indexes are still being loaded", code="not_ready")
-    return {"status": "ok"}
+    return health
 
 
-@routes("GET /metrics", Scope.READ, None, response_class=PlainTextResponse)
-def prometheus_metrics(service: Served) -> Response:
+@router.get("/metrics", dependencies=READ, response_class=PlainTextResponse)
+def prometheus_metrics(service: Served, _: NoOptions) -> Response:
     """Prometheus text, summed over this server's workers."""
-    try:
-        collections = catalogue.list_collections(service.engine)
-    except UnavailableError:
-        collections = None
-    return Response(metrics.exposition(collections), media_type=metrics.MEDIA_TYPE)
+    text = backend.metrics(service.engine) + metrics.exposition()
+    return Response(text, media_type=metrics.MEDIA_TYPE)

@@ -1,78 +1,55 @@
 """Searching and encoding."""
 
-from typing import Any
+from fastapi import APIRouter, Response
 
-from fastapi import Response
+from hashkin import backend
+from hashkin.api import requests
+from hashkin.api.envelopes import Found, HexCodes, Nearest
+from hashkin.api.replies import Result
 
-from hashkin.arrays import Floats
-from hashkin.engine import checks, searching
-from hashkin.engine.checks import Where
-from hashkin.engine.searching import Answer, Query
-from hashkin.errors import LimitExceededError
-from hashkin.filters import parse_filter
-from hashkin.index import Search
-from hashkin.settings import Settings
+from ..context import Served
+from ..dependencies import READ, InCollection, Json
+from ..responses import response_of
 
-from .. import replies, requests
-from ..access import Scope
-from ..parsing import check_count
-from ..routing import InCollection, Routes, Served
-from ..vectors import stacked
-
-routes = Routes("search")
+router = APIRouter(tags=["search"], dependencies=READ)
 
 
-def query_of(
-    options: requests.SearchOptions, subjects: Floats | list[str], where: Where, limits: Settings
-) -> Query:
-    if (wanted := len(subjects) * (options.offset + options.k)) > limits.max_batch_results:
-        raise LimitExceededError(
-            f"this asks for {wanted} results, counting the offset; "
-            f"the limit is {limits.max_batch_results}"
-        )
-    search = Search(
-        k=options.k,
-        mode=options.mode,
-        candidates=options.candidates,
-        offset=options.offset,
-        max_distance=options.max_distance,
-        exhaustive=options.exhaustive,
-        recall=options.recall,
-    )
-    filter_ = parse_filter(options.filter, limits)
-    return Query(subjects, search, filter_, options.model, where, options.fit)
-
-
-def single_reply(answer: Answer) -> Response:
-    return replies.json_response(answer.reply(single=True))
-
-
-@routes("POST /query", Scope.READ, replies.Results)
-async def query(service: Served, options: InCollection, body: requests.QueryRequest) -> Response:
+@router.post("/query", response_model=Found[Result])
+async def query(
+    service: Served, options: InCollection, body: Json[requests.QueryRequest]
+) -> Response:
     """The items nearest to a vector, or to a stored item."""
-    vector: Any = body.vector
-    if vector is not None:
-        checks.check_dimensions(len(vector), service.settings, "vector")
-    subjects = [str(body.id)] if vector is None else vector[None]
-    asked = query_of(body, subjects, "vector".format, service.settings)
-    return single_reply(await service.batcher.answer(options.collection, asked))
+    return response_of(await service.batcher.query(options.collection, body))
 
 
-@routes("POST /query/batch", Scope.READ, replies.BatchResults)
-def query_batch(service: Served, options: InCollection, body: requests.BatchQueryRequest) -> object:
+@router.post("/query/batch", response_model=Found[list[Result]])
+async def query_batch(
+    service: Served, options: InCollection, body: Json[requests.BatchQueryRequest]
+) -> Response:
     """Several searches with the same options, from one model and one moment."""
-    where = "vectors[{}]".format
-    subjects: Floats | list[str] = [str(item_id) for item_id in body.ids or ()]
-    check_count(body.ids or (), "ids", service.settings.max_batch_queries)
-    if body.vectors is not None:
-        subjects = stacked(service.engine, options.collection, body.vectors, where)
-    asked = query_of(body, subjects, where, service.settings)
-    return searching.search(service.engine, options.collection, asked).reply(single=False)
+    return await service.read(backend.query_batch, options.collection, body)
 
 
-@routes("POST /encode", Scope.READ, replies.Codes)
-def encode(service: Served, options: InCollection, body: requests.EncodeRequest) -> object:
+@router.post("/nearest", response_model=Nearest)
+async def nearest(
+    service: Served, options: InCollection, body: Json[requests.NearestRequest]
+) -> Response:
+    """The ids and distances of each vector's nearest items, and nothing else about them."""
+
+    def as_lists(engine: backend.Engine) -> Nearest:
+        ids, distances = backend.nearest(engine, options.collection, body)
+        is_found = ids != ""
+        return {
+            "ids": [row[own].tolist() for row, own in zip(ids, is_found, strict=True)],
+            "distances": [row[own].tolist() for row, own in zip(distances, is_found, strict=True)],
+        }
+
+    return await service.read(as_lists)
+
+
+@router.post("/encode", response_model=HexCodes)
+async def encode(
+    service: Served, options: InCollection, body: Json[requests.EncodeRequest]
+) -> Response:
     """The active model's codes, as hex in numpy.packbits order."""
-    vectors = stacked(service.engine, options.collection, body.vectors, "vectors[{}]".format)
-    codes, bits, version = searching.encode(service.engine, options.collection, vectors)
-    return {"codes": [code.tobytes().hex() for code in codes], "bits": bits, "model": version}
+    return await service.read(backend.encode, options.collection, body)

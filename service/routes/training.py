@@ -1,70 +1,58 @@
 """Training, jobs and models. The work itself happens in a trainer process."""
 
-from typing import Annotated
+from collections.abc import Callable
 
-from fastapi import Response
-from pydantic import Field
+from fastapi import APIRouter, Response
 
-from hashkin.engine import queue, status
-from hashkin.recipes import checked_recipe
-from hashkin.store.jobs import Job
+from hashkin import backend
+from hashkin.api.envelopes import Jobs, Models
+from hashkin.api.replies import Job
+from hashkin.api.requests import ActivateRequest, JobId, JobRequest, RetrainRequest, Version
 
-from .. import replies, requests
-from ..access import Scope
-from ..routing import InCollection, Routes, Served
+from ..context import Served
+from ..dependencies import ADMIN, InCollection, Json
+from ..responses import response_of
 
-routes = Routes("training")
-
-JobId = Annotated[str, Field(max_length=64)]
+router = APIRouter(prefix="/admin", tags=["training"], dependencies=ADMIN)
 
 
-def _shown(job: Job) -> replies.Job:
-    return replies.Job.model_validate(job, from_attributes=True)
+def _accepted(engine: backend.Engine, submit: Callable[..., Job], *arguments: object) -> Response:
+    job = submit(engine, *arguments)
+    return response_of(job, 202, {"Location": f"/admin/jobs/{job.id}"})
 
 
-def _accepted(job: Job) -> Response:
-    location = {"Location": f"/admin/jobs/{job.id}"}
-    return replies.json_response(_shown(job).model_dump(mode="json"), 202, location)
-
-
-@routes("POST /admin/retrain", Scope.ADMIN, replies.Job, status_code=202)
-def retrain(
-    service: Served, options: InCollection, body: requests.RetrainRequest | None = None
-) -> Response:
+@router.post("/retrain", response_model=Job, status_code=202)
+async def retrain(service: Served, options: InCollection, body: Json[RetrainRequest]) -> Response:
     """Queue a training job. Queries go on with the active model until the new one is ready."""
-    body = body or requests.RetrainRequest()
-    recipe = checked_recipe(body.method, body.tables, body.bits, body.seed, body.params)
-    job = queue.submit_training(service.engine, options.collection, recipe, body.activate)
-    return _accepted(job)
+    return await service.write(_accepted, backend.retrain, options.collection, body)
 
 
-@routes("GET /admin/jobs", Scope.ADMIN, replies.Jobs)
-def list_jobs(service: Served, options: InCollection) -> object:
+@router.get("/jobs", response_model=Jobs)
+async def list_jobs(service: Served, options: InCollection) -> Response:
     """The collection's latest jobs, newest first."""
-    found = status.list_jobs(service.engine, options.collection)
-    return replies.Jobs(jobs=list(map(_shown, found)))
+    return await service.read(backend.list_jobs, options.collection)
 
 
-@routes("GET /admin/jobs/{id}", Scope.ADMIN, replies.Job)
-def get_job(service: Served, options: InCollection, id: JobId) -> object:
+@router.get("/jobs/{id}", response_model=Job)
+async def get_job(service: Served, options: InCollection, id: JobId) -> Response:
     """A job of any collection."""
-    return _shown(queue.get_job(service.engine, id))
+    return await service.read(backend.get_job, JobRequest(id=id))
 
 
-@routes("DELETE /admin/jobs/{id}", Scope.ADMIN, replies.Job)
-def cancel_job(service: Served, options: InCollection, id: JobId) -> object:
+@router.delete("/jobs/{id}", response_model=Job)
+async def cancel_job(service: Served, options: InCollection, id: JobId) -> Response:
     """Cancel a job. One that has ended stays as it is."""
-    return _shown(queue.cancel_job(service.engine, id))
+    return await service.write(backend.cancel_job, JobRequest(id=id))
 
 
-@routes("GET /admin/models", Scope.ADMIN, replies.Models)
-def list_models(service: Served, options: InCollection) -> object:
+@router.get("/models", response_model=Models)
+async def list_models(service: Served, options: InCollection) -> Response:
     """The stored models, newest first, each with its quality on held-out labels."""
-    found = status.list_models(service.engine, options.collection)
-    return replies.Models.model_validate({"models": found})
+    return await service.read(backend.list_models, options.collection)
 
 
-@routes("POST /admin/models/{version}/activate", Scope.ADMIN, replies.Job, status_code=202)
-def activate_model(service: Served, options: InCollection, version: requests.Version) -> Response:
+@router.post("/models/{version}/activate", response_model=Job, status_code=202)
+async def activate_model(service: Served, options: InCollection, version: Version) -> Response:
     """Queue a job that encodes what this model has not seen, and switches to it."""
-    return _accepted(queue.submit_activation(service.engine, options.collection, version))
+    request = ActivateRequest(version=version)
+    return await service.write(_accepted, backend.activate, options.collection, request)

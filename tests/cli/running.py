@@ -5,12 +5,13 @@ import json
 from contextlib import redirect_stdout
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from hashkin.cli import main
 from hashkin.engine.core import Engine
-from hashkin.engine.reading import export_batches
 from hashkin.settings import Settings
+from tests.engine.support import contents
 
 
 class Commands:
@@ -53,13 +54,10 @@ class Commands:
 
     def items(self, name="default"):
         """Each as (id, vector, labels, metadata), in the order of arrival."""
-        with Engine(self.settings) as engine, engine.snapshot(name) as snapshot:
+        with Engine(self.settings) as engine:
             return [
-                item
-                for batch, _ in export_batches(snapshot, False)
-                for item in zip(
-                    batch.ids, batch.vectors.tolist(), batch.labels, batch.metadata, strict=True
-                )
+                (item["id"], np.float32(item["vector"]).tolist(), item["labels"], item["metadata"])
+                for item in contents(engine, name)
             ]
 
     def labels(self, name="default"):

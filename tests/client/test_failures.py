@@ -8,7 +8,7 @@ import pytest
 
 import hashkin
 from hashkin import Client
-from hashkin.client import connection
+from hashkin.client.transport import Transport
 from hashkin.settings import Settings
 from tests.servers import serving_in_thread
 from tests.waiting import free_port
@@ -38,7 +38,11 @@ class FaultyLink(httpx.HTTPTransport):
 @pytest.fixture
 def pauses(monkeypatch):
     taken = []
-    monkeypatch.setattr(connection, "sleep", taken.append)
+
+    async def note(_, seconds):
+        taken.append(seconds)
+
+    monkeypatch.setattr(Transport, "sleep", note)
     return taken
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import hashkin
 from hashkin import Client
-from hashkin.trainer.worker import Worker
+from hashkin.jobs.worker import Worker
 from tests.samples import clusters
 
 VECTORS, KINDS = clusters(200)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from hashkin import Client
-from hashkin.trainer.worker import Worker
+from hashkin.jobs.worker import Worker
 from tests.waiting import wait_until
 
 # Chromium otherwise calls its maker's hosts at every start.

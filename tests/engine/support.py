@@ -1,14 +1,18 @@
 """Short ways to drive an engine."""
 
+import json
+
 import numpy as np
 import orjson
 from filelock import FileLock, Timeout
 
-from hashkin.engine import queue, quick, reading, searching, writing
+from hashkin import backend
+from hashkin.api import requests
+from hashkin.backend.search import single_reply
+from hashkin.engine import searching, writing
 from hashkin.index import Search
 from hashkin.items import ItemBatch
-from hashkin.recipes import checked_recipe
-from hashkin.trainer.worker import Worker
+from hashkin.jobs.worker import Worker
 from tests.samples import clusters
 
 NAME = "default"
@@ -32,14 +36,19 @@ def write(engine, count, name=NAME, **shape):
 
 
 def submit(engine, activate="always", name=NAME, method="lsh", **recipe):
-    return queue.submit_training(engine, name, checked_recipe(method, **recipe), activate)
+    request = requests.RetrainRequest(method=method, activate=activate, **recipe)
+    return backend.retrain(engine, name, request)
 
 
 def run(engine, job, **worker_options):
     """Runs a queued job here, and returns it as it ended."""
     with Worker(engine, **worker_options) as worker:
         assert worker.run_next()
-    return queue.get_job(engine, job.id)
+    return job_now(engine, job)
+
+
+def job_now(engine, job):
+    return backend.get_job(engine, requests.JobRequest(id=job.id))
 
 
 def train(engine, **request):
@@ -49,7 +58,7 @@ def train(engine, **request):
 
 
 def activate(engine, version):
-    job = run(engine, queue.submit_activation(engine, NAME, version))
+    job = run(engine, backend.activate(engine, NAME, requests.ActivateRequest(version=version)))
     assert (job.state, job.activated) == ("succeeded", True), job
 
 
@@ -61,11 +70,25 @@ def plain(value):
 def search(engine, vector, name=NAME, filter_=None, **options):
     """The results and the model, by the same paths as POST /query."""
     query = searching.Query(np.array([vector], np.float32), Search(**options), filter_)
-    asked = engine, name, [query]
-    (answer,) = quick.answers_if_current(*asked) or quick.answers_if_near(*asked) or [None]
-    if not isinstance(answer, searching.Answer):
-        answer = searching.search(engine, name, query)
-    return plain(answer.results[0]), answer.model
+    return shown(searching.search(engine, name, query))
+
+
+def shown(answer):
+    reply = plain(single_reply(answer))
+    return reply["results"], reply["model"]
+
+
+def listed(engine, name=NAME, source=None, **page):
+    request = requests.ListRequest(filter=json.dumps(source or {}), **{"limit": 10_000} | page)
+    return plain(backend.list_items(engine, name, request)["items"])
+
+
+def picture(engine, name, item_id):
+    return backend.thumbnail(engine, name, requests.IdRequest(id=item_id))
+
+
+def set_recall(engine, name, recall):
+    backend.put_collection(engine, name, requests.CollectionRequest(recall=recall))
 
 
 def answers(engine, name=NAME):
@@ -75,8 +98,12 @@ def answers(engine, name=NAME):
 
 def contents(engine, name=NAME):
     """Every item with its vector, in the order of arrival."""
-    ids = [item["id"] for item in reading.list_items(engine, name, 100_000, -1, None)[0]]
-    return plain(reading.get_items(engine, name, ids, with_vectors=True))
+    found, cursor = [], ""
+    while cursor is not None:
+        request = requests.ListRequest(limit=10_000, cursor=cursor, vector=True)
+        page = plain(backend.list_items(engine, name, request))
+        found, cursor = found + page["items"], page["next_cursor"]
+    return found
 
 
 def count_rows(engine, table):

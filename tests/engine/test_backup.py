@@ -2,12 +2,14 @@ import dataclasses
 
 import pytest
 
-from hashkin.engine import catalogue, cleanup, reading, status, writing
+from hashkin import backend
+from hashkin.engine import cleanup, writing
 from hashkin.engine.importing import import_items
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, DamagedFileError, InvalidInputError, NotFoundError
 from hashkin.items import Picture
 from hashkin.store.backup import back_up, restore
+from tests.engine import support
 from tests.engine.support import (
     NAME,
     activate,
@@ -32,11 +34,15 @@ def fill(engine):
 
 
 def everything(engine):
-    names = [collection.name for collection in catalogue.list_collections(engine)]
+    names = [collection.name for collection in backend.list_collections(engine)["collections"]]
     described = {
-        n: (contents(engine, n), answers(engine, n), status.stats(engine, n)) for n in names
+        n: (contents(engine, n), answers(engine, n), backend.stats(engine, n)) for n in names
     }
-    return described, status.list_models(engine, NAME), reading.get_picture(engine, "photos", "i0")
+    return (
+        described,
+        backend.list_models(engine, NAME)["models"],
+        support.picture(engine, "photos", "i0"),
+    )
 
 
 @pytest.fixture
@@ -118,7 +124,7 @@ def test_a_damaged_backup_is_refused(open_engine, saved, tmp_path):
         with pytest.raises(DamagedFileError, match="not a hashkin backup"):
             restore(target.database, saved, tmp_path)
         assert saved.read_bytes() == damaged
-    assert catalogue.list_collections(target) == []
+    assert backend.list_collections(target)["collections"] == []
     assert list(tmp_path.glob("restore-*")) == []
 
 
@@ -127,7 +133,7 @@ def test_clearing_a_deleted_collection_spares_one_restored_in_its_place(
 ):
     write(engine, 50)
     deleted = engine.require(NAME)
-    catalogue.delete_collection(engine, NAME)
+    backend.delete_collection(engine, NAME)
     in_steps = cleanup._in_steps
 
     def restore_first(*arguments):

@@ -5,15 +5,21 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from hashkin.engine import fields, importing, matching, quick, reading, selecting, writing
-from hashkin.engine.clauses import normal_form
+from hashkin.engine import (
+    fields,
+    filter_planner,
+    importing,
+    searching,
+    writing,
+)
 from hashkin.engine.searching import Query
 from hashkin.filters import parse_filter
+from hashkin.filters.clauses import normal_form
 from hashkin.index import Search
 from hashkin.items import ItemBatch, ItemEdit
+from tests.engine import support
 from tests.engine.metering import metering
 from tests.engine.support import NAME, search
-from tests.engine.test_line import Asker
 
 COUNT, MATCHES = 20_000, 20
 
@@ -68,19 +74,18 @@ def test_new_filters_on_known_fields_touch_only_their_matches(engine):
     for title, make in SELECTIVE.items():
         warm(engine, make)
         found(engine, make(8))
-        view, asked = quick.current_view(engine, NAME), query(engine, make(9))
+        view, asked = engine.view_in_hand(NAME), query(engine, make(9))
         tracemalloc.start()
         try:
-            plan = matching.in_memory(view, normal_form(asked.filter))
+            plan = filter_planner.in_memory(view, normal_form(asked.filter))
             assert len(plan.keys()) == MATCHES, title
             _, peak = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
         assert plan.cost <= 2 * MATCHES, title
         assert peak < COUNT, title
-        assert selecting.is_remembered(view, asked.filter), title
-        (answer,) = quick.answers_if_current(engine, NAME, [asked])
-        assert len(answer.results[0]) == MATCHES, title
+        assert searching.is_small(engine, NAME, asked), title
+        assert len(searching.search(engine, NAME, asked).hits[0].keys) == MATCHES, title
 
 
 @pytest.mark.parametrize("statistics", ["none", "stale", "fresh"])
@@ -110,46 +115,44 @@ def test_the_database_reads_a_field_once_at_most(engine, monkeypatch, statistics
 
 
 def test_long_work_is_kept_off_the_event_loop(open_engine):
-    def is_quick(source):
-        view = quick.current_view(engine, NAME)
-        return selecting.is_remembered(view, parse_filter(source, engine.settings))
+    def is_small(source):
+        return searching.is_small(engine, NAME, query(engine, source))
 
     fill(engine := open_engine())
-    assert not is_quick({"ts": 5})
+    assert not is_small({"ts": 5})
     found(engine, broad := {"ts": {"$gt": 5}})
-    assert is_quick({"ts": 5})
-    assert not is_quick({"ts": {"$gt": 6}})
-    assert not is_quick({"ts": {"$in": [*range(1_000)]}})
+    assert is_small({"ts": 5})
+    assert not is_small({"ts": {"$gt": 6}})
+    assert not is_small({"ts": {"$in": [*range(1_000)]}})
     for turn in range(200):
         found(engine, {"ts": turn})
-    assert is_quick(broad)
+    assert is_small(broad)
     writing.edit_items(engine, NAME, [ItemEdit(f"i{row}", ["a"]) for row in range(1_000)])
     search(engine, [1])
-    assert not is_quick({"ts": 500})
+    assert not is_small({"ts": 500})
 
 
 def test_fields_that_do_not_fit_together_are_not_loaded_by_turns(open_engine, monkeypatch):
     fill(engine := open_engine())
     room, loads, pages = 600_000, [], fields.pages
-    monkeypatch.setattr(matching, "_LEAST_BYTES", room)
-    monkeypatch.setattr(matching, "_BYTES_AN_ITEM", 0)
+    monkeypatch.setattr(filter_planner, "_LEAST_BYTES", room)
+    monkeypatch.setattr(filter_planner, "_BYTES_AN_ITEM", 0)
     monkeypatch.setattr(fields, "pages", lambda *both: loads.append(both[1]) or pages(*both))
     for turn in range(4):
         for source in [{"ts": {"$gt": turn}}, {"$id": {"$gt": f"i{turn}"}}]:
-            reading.list_items(engine, NAME, 1, -1, parse_filter(source, engine.settings))
+            support.listed(engine, NAME, source, limit=1)
     assert loads == ["ts", "$id"]
-    held = quick.current_view(engine, NAME).selections.fields
+    held = engine.view_in_hand(NAME).filter_cache.fields
     assert 0 < sum(own.nbytes for name in loads for own in held.get(name).versions) <= room
 
 
-def test_new_filters_stay_on_the_line_beside_a_writer(postgres, open_engine, monkeypatch):
-    monkeypatch.setattr("hashkin.store.async_connection._PATIENCE_SECONDS", 60)
-    fill(engine := open_engine(database_url=postgres.new_database()), count=400)
+def test_new_filters_follow_a_writer(engine):
+    fill(engine, count=400)
     found(engine, {"user": 0, "live": True})
-    with Asker(engine) as asker:
-        for user in range(1, 10):
-            edit = ItemEdit(f"i{user * MATCHES}", metadata={"user": user + 1})
-            writing.edit_items(engine, NAME, [edit])
-            (((results,), _),) = asker.ask(query(engine, {"user": user, "live": True}))
-            assert {own["metadata"]["user"] for own in results} == {user}
-            assert len(results) == MATCHES - (user == 1)
+    for user in range(1, 10):
+        edit = ItemEdit(f"i{user * MATCHES}", metadata={"user": user + 1})
+        writing.edit_items(engine, NAME, [edit])
+        asked = query(engine, {"user": user, "live": True})
+        results, _ = support.shown(searching.search(engine, NAME, asked))
+        assert {own["metadata"]["user"] for own in results} == {user}
+        assert len(results) == MATCHES - (user == 1)

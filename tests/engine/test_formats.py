@@ -7,12 +7,12 @@ from pathlib import Path
 import orjson
 import pytest
 
-from hashkin.engine import reading
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import NewerFormatError
 from hashkin.index import index_file
 from hashkin.model import storage
 from hashkin.store import backup
+from tests.engine import support
 from tests.engine.support import (
     activate,
     answers,
@@ -52,7 +52,7 @@ def test_released_data_opens_and_answers_as_it_did(open_engine, tmp_path, releas
             assert [r["id"] for r in results] == [r["id"] for r in asked["results"]]
     for asked in expected.get("fitted", ()):
         assert search(engine, asked["vector"], "fitted")[0] == asked["results"]
-    assert reading.get_picture(engine, "photos", "i0").thumbnail == b"picture"
+    assert support.picture(engine, "photos", "i0").thumbnail == b"picture"
     assert caplog.records == [], "something was taken for damaged"
 
     write(engine, 5, prefix="new")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hashkin.engine import catalogue
+from hashkin import backend
 from hashkin.engine.importing import import_items
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, NotFoundError
@@ -30,7 +30,7 @@ def test_an_interrupted_import_leaves_nothing(engine, existing):
         write(engine, existing)
     with pytest.raises(KeyboardInterrupt):
         import_items(engine, NAME, batches_around(interrupt))
-    assert len(catalogue.list_collections(engine)) == bool(existing)
+    assert len(backend.list_collections(engine)["collections"]) == bool(existing)
     assert_holds_only(engine, existing)
 
 
@@ -87,7 +87,7 @@ def test_an_import_taken_for_dead_cannot_publish_a_part(engine):
 
 def test_an_import_does_not_outlive_its_collection(engine):
     def replace():
-        catalogue.delete_collection(engine, NAME)
+        backend.delete_collection(engine, NAME)
         write(engine, 5)
 
     write(engine, 50)

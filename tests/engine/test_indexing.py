@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
-from hashkin.engine import catalogue, indexing, quick, searching, status, writing
+from hashkin import backend
+from hashkin.api import requests
+from hashkin.engine import indexing, searching, status, writing
 from hashkin.engine.importing import import_items
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, DamagedFileError, NewerFormatError
@@ -13,6 +15,7 @@ from hashkin.index.fitting import MIN_ITEMS
 from hashkin.items import ItemBatch
 from hashkin.store import backup, fits
 from hashkin.trainer import job
+from tests.engine import support
 from tests.engine.support import NAME, count_rows, files, search, train
 from tests.index.support import embeddings
 from tests.waiting import wait_until
@@ -33,9 +36,9 @@ def write(engine, first, end, **kind):
 
 def rough(engine, **options):
     """At a recall so low that another fit would answer otherwise."""
-    query = searching.Query(QUERIES, Search(10, "similar", recall=0.5), **options)
-    answer = searching.search(engine, NAME, query)
-    return [[result["id"] for result in results] for results in answer.results], answer.fit
+    request = requests.BatchQueryRequest(vectors=QUERIES, mode="similar", recall=0.5, **options)
+    reply = backend.query_batch(engine, NAME, request)
+    return [[result["id"] for result in results] for results in reply["results"]], reply.get("fit")
 
 
 def settled(engine):
@@ -44,7 +47,7 @@ def settled(engine):
 
     def if_done():
         maintenance.tick()
-        return None if (stats := status.stats(engine, NAME))["indexing"] else stats
+        return None if (stats := backend.stats(engine, NAME)).indexing else stats
 
     return wait_until(if_done, "the index is built")
 
@@ -59,22 +62,22 @@ def engine(open_engine):
 def test_it_is_fitted_in_the_background_once_there_are_enough_items(open_engine, database_url):
     engine = open_engine(database_url=database_url)
     write(engine, 0, MIN_ITEMS - 1)
-    assert (settled(engine)["fit"], settled(engine)["partitions"]) == (None, None)
+    assert (settled(engine).fit, settled(engine).partitions) == (None, None)
     write(engine, MIN_ITEMS - 1, COUNT)
     exact, version = rough(engine)
-    assert (status.stats(engine, NAME)["indexing"], version) == (True, None)
+    assert (backend.stats(engine, NAME).indexing, version) == (True, None)
     stats = settled(engine)
-    assert (stats["fit"], stats["model"]) == (1, None)
-    assert stats["partitions"] > 20
+    assert (stats.fit, stats.model) == (1, None)
+    assert stats.partitions > 20
     assert rough(engine)[0] != exact
     untouched = [[r["id"] for r in search(engine, query, mode="similar")[0]] for query in QUERIES]
     assert untouched == exact
 
 
 def test_an_import_leaves_it_built_also_into_an_existing_collection(engine):
-    assert (status.stats(engine, NAME)["indexing"], rough(engine)[1]) == (False, 1)
+    assert (backend.stats(engine, NAME).indexing, rough(engine)[1]) == (False, 1)
     import_items(engine, NAME, [batch(COUNT, 2 * COUNT)])
-    assert settled(engine)["fit"] == engine.require(NAME).fit == 2
+    assert settled(engine).fit == engine.require(NAME).fit == 2
     assert count_rows(engine, "fits") == 1
     assert count_rows(engine, "fit_leases") == 0
 
@@ -89,7 +92,7 @@ def test_replicas_rebuilt_files_and_restored_backups_answer_alike(
     settled(first)
     write(first, COUNT, COUNT + 500)
     writing.delete_items(first, NAME, [str(row) for row in range(0, 900, 3)])
-    assert status.stats(second, NAME)["indexing"]
+    assert backend.stats(second, NAME).indexing
     assert settled(second)["fit"] == 1
     expected = rough(first)
     assert rough(second) == expected
@@ -98,7 +101,7 @@ def test_replicas_rebuilt_files_and_restored_backups_answer_alike(
     backup.back_up(first.database, tmp_path / "backup")
     backup.restore((restored := open_engine("restored")).database, tmp_path / "backup", tmp_path)
     assert rough(restored) == expected
-    assert not status.stats(restored, NAME)["indexing"]
+    assert not backend.stats(restored, NAME).indexing
 
 
 @pytest.mark.parametrize(
@@ -112,24 +115,24 @@ def test_replicas_rebuilt_files_and_restored_backups_answer_alike(
 )
 def test_it_is_fitted_anew_only_when_it_needs_to_be(engine, change, refits):
     change(engine)
-    assert status.stats(engine, NAME)["indexing"] == refits
-    assert settled(engine)["fit"] == 1 + refits
+    assert backend.stats(engine, NAME).indexing == refits
+    assert settled(engine).fit == 1 + refits
 
 
 @pytest.mark.parametrize("left", [COUNT, MIN_ITEMS - 500])
 def test_it_is_fitted_anew_once_most_items_are_gone(open_engine, left):
     import_items(engine := open_engine(), NAME, [batch(0, 4 * COUNT)])
     writing.delete_items(engine, NAME, [str(row) for row in range(left, 4 * COUNT)])
-    assert settled(engine)["fit"] == 2
+    assert settled(engine).fit == 2
 
 
 def test_vectors_of_another_embedder_bring_a_new_fit_and_advice_to_retrain(engine):
     train(engine)
-    assert status.stats(engine, NAME)["advice"] == []
+    assert backend.stats(engine, NAME).advice == []
     writing.write_items(engine, NAME, ItemBatch(batch(0, COUNT).ids, embeddings(COUNT, world=1)[0]))
     stats = settled(engine)
-    assert (stats["fit"], stats["model"]) == (2, 1)
-    assert "unlike those that the model was trained on" in stats["advice"][0]
+    assert (stats.fit, stats.model) == (2, 1)
+    assert "unlike those that the model was trained on" in stats.advice[0]
 
 
 def test_a_pinned_fit_notices_a_refit(engine):
@@ -162,7 +165,7 @@ def test_queries_writes_and_training_go_on_during_a_fit(engine, open_engine):
     assert len(stages) >= 5
     for process in engine, other:
         stats = settled(process)
-        assert (stats["fit"], stats["model"], stats["items"]) == (2, 1, 2 * COUNT)
+        assert (stats.fit, stats.model, stats.items) == (2, 1, 2 * COUNT)
     assert rough(engine) == rough(other)
 
 
@@ -235,7 +238,7 @@ def test_an_import_outlives_a_failed_fit(open_engine, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(indexing.fitting, "fitted", failing)
         assert import_items(engine := open_engine(), NAME, [batch(0, COUNT)]).added == COUNT
-    assert settled(engine)["fit"] == 1
+    assert settled(engine).fit == 1
 
 
 def test_a_failed_fit_leaves_what_is_served_and_frees_the_lease(engine):
@@ -249,7 +252,7 @@ def test_a_failed_fit_leaves_what_is_served_and_frees_the_lease(engine):
     with pytest.raises(MemoryError):
         indexing.refit(engine, engine.require(NAME), failing)
     assert rough(engine) == before
-    assert settled(engine)["fit"] == 2
+    assert settled(engine).fit == 2
 
 
 def test_training_keeps_the_fit_and_makes_one_if_it_is_due(open_engine):
@@ -281,7 +284,7 @@ def test_nothing_is_learnt_from_a_damaged_file(engine, monkeypatch):
     with pytest.raises(DamagedFileError):
         indexing.refit(engine, engine.require(NAME))
     assert engine.require(NAME).fit == 1
-    assert settled(engine)["fit"] == 2
+    assert settled(engine).fit == 2
 
 
 def test_a_damaged_stored_fit_is_replaced(engine, open_engine):
@@ -290,7 +293,7 @@ def test_a_damaged_stored_fit_is_replaced(engine, open_engine):
     shutil.rmtree(engine.index_root)
     engine = open_engine()
     assert all(len(ids) == 10 for ids in rough(engine)[0])
-    assert settled(engine)["fit"] == 2
+    assert settled(engine).fit == 2
 
 
 def test_a_newer_fit_is_refused(engine, monkeypatch):
@@ -302,7 +305,7 @@ def test_a_newer_fit_is_refused(engine, monkeypatch):
 
 
 def test_a_deleted_collection_leaves_no_fit(engine):
-    catalogue.delete_collection(engine, NAME)
+    backend.delete_collection(engine, NAME)
     Maintenance(engine).tick()
     assert (count_rows(engine, "fits"), files(engine)) == (0, [])
 
@@ -312,34 +315,33 @@ def test_another_process_takes_up_a_collections_recall_at_once(engine, open_engi
         return [search(engine, query, mode="similar")[0] for query in QUERIES]
 
     exact = found()
-    catalogue.set_recall(open_engine(), NAME, 0.5)
+    support.set_recall(open_engine(), NAME, 0.5)
     assert [[result["id"] for result in results] for results in found()] == rough(engine)[0]
     assert found() != exact
-    catalogue.set_recall(open_engine(), NAME, None)
+    support.set_recall(open_engine(), NAME, None)
     assert found() == exact
 
 
 def test_a_full_scan_is_kept_off_the_event_loop_whatever_the_model(open_engine, monkeypatch):
-    monkeypatch.setattr(quick, "_MOST_BYTES", 150_000)
+    monkeypatch.setattr(searching, "_MOST_BYTES", 150_000)
     write(engine := open_engine(), 0, 500)
     train(engine)
 
-    def is_quick(mode):
-        with engine.snapshot(NAME) as snapshot:
-            query = searching.Query(QUERIES[:1], Search(10, mode))
-            return quick.is_quick(snapshot.view, query)
+    def is_small(mode):
+        with engine.snapshot(NAME):
+            return searching.is_small(engine, NAME, searching.Query(QUERIES[:1], Search(10, mode)))
 
-    assert (is_quick("similar"), is_quick("exact")) == (True, True)
+    assert (is_small("similar"), is_small("exact")) == (True, True)
     write(engine, 500, COUNT)
-    assert (is_quick("similar"), is_quick("exact")) == (False, False)
+    assert (is_small("similar"), is_small("exact")) == (False, False)
     settled(engine)
-    assert (is_quick("similar"), is_quick("exact")) == (True, False)
+    assert (is_small("similar"), is_small("exact")) == (True, False)
 
 
 def test_advice_names_recall_once_exact_search_is_slow(engine, monkeypatch):
-    assert "recall" not in "".join(status.stats(engine, NAME)["advice"])
+    assert "recall" not in "".join(backend.stats(engine, NAME).advice)
     monkeypatch.setattr(status, "_MANY_NUMBERS", COUNT * QUERIES.shape[1])
-    assert "give the query or the collection a recall" in status.stats(engine, NAME)["advice"][1]
-    catalogue.set_recall(engine, NAME, 0.9)
-    assert "exact" not in "".join(status.stats(engine, NAME)["advice"])
-    assert status.stats(engine, NAME)["recall"] == 0.9
+    assert "give the query or the collection a recall" in backend.stats(engine, NAME).advice[1]
+    support.set_recall(engine, NAME, 0.9)
+    assert "exact" not in "".join(backend.stats(engine, NAME).advice)
+    assert backend.stats(engine, NAME).recall == 0.9

@@ -3,14 +3,16 @@ import time
 
 import pytest
 
-from hashkin.engine import catalogue, leases, queue, status, writing
+from hashkin import backend
+from hashkin.api import requests
+from hashkin.engine import workers, writing
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, DamagedFileError, NotFoundError
-from hashkin.recipes import checked_recipe
+from hashkin.jobs.switching import Switch
+from hashkin.jobs.worker import Worker
 from hashkin.store import jobs
 from hashkin.trainer.pipeline import encode_locally
-from hashkin.trainer.switching import Switch
-from hashkin.trainer.worker import Worker
+from tests.engine import support
 from tests.engine.support import (
     NAME,
     activate,
@@ -35,7 +37,7 @@ def trained(engine):
 
 
 def versions(engine):
-    return [model["version"] for model in status.list_models(engine, NAME)]
+    return [model.version for model in backend.list_models(engine, NAME)["models"]]
 
 
 def in_mid_job(action):
@@ -70,11 +72,11 @@ def test_a_cancelled_job_never_runs_and_makes_way(trained):
     job = submit(trained)
     with pytest.raises(ConflictError, match=job.id):
         submit(trained)
-    assert queue.cancel_job(trained, job.id).state == "cancelled"
+    assert backend.cancel_job(trained, requests.JobRequest(id=job.id)).state == "cancelled"
     with Worker(trained) as worker:
         assert not worker.run_next()
     succeeded = run(trained, submit(trained))
-    assert queue.cancel_job(trained, succeeded.id).state == "succeeded"
+    assert backend.cancel_job(trained, requests.JobRequest(id=succeeded.id)).state == "succeeded"
 
 
 @pytest.mark.parametrize("step", ["store_model", "store_codes", "activate"])
@@ -126,14 +128,14 @@ def test_a_failed_job_leaves_the_active_model(trained):
 
 def test_deleting_a_collection_ends_its_job_and_spares_its_successor(trained):
     def replace():
-        catalogue.delete_collection(trained, NAME)
+        backend.delete_collection(trained, NAME)
         write(trained, 5)
 
     job = submit(trained)
     with Worker(trained, **in_mid_job(replace)) as worker:
         assert worker.run_next()
     with pytest.raises(NotFoundError):
-        queue.get_job(trained, job.id)
+        support.job_now(trained, job)
     assert (versions(trained), len(contents(trained))) == ([], 5)
 
 
@@ -154,7 +156,7 @@ def test_a_claim_whose_reply_was_lost_is_still_run(trained):
             jobs.renew_lease(connection, worker.id, True, 60)
             jobs.claim(connection, worker.id)
         assert worker.run_next()
-    assert queue.get_job(trained, job.id).state == "succeeded"
+    assert support.job_now(trained, job).state == "succeeded"
 
 
 def test_a_long_transaction_does_not_cost_a_worker_its_job(open_engine):
@@ -163,15 +165,15 @@ def test_a_long_transaction_does_not_cost_a_worker_its_job(open_engine):
     with engine.database.write() as connection:
         jobs.renew_lease(connection, "held up", True, -1)
         job = jobs.add(connection, engine.require(NAME).id, {}, "held up")
-    reaper = threading.Thread(target=leases.fail_orphaned_jobs, args=[engine])
+    reaper = threading.Thread(target=workers.fail_orphaned_jobs, args=[engine])
     with engine.database.write():
         reaper.start()
         wait_until(lambda: is_queued_to_write(engine), "the reaper waits")
         time.sleep(1)
     reaper.join()
-    assert queue.get_job(engine, job.id).state == "running"
-    leases.fail_orphaned_jobs(engine)
-    assert queue.get_job(engine, job.id).state == "failed"
+    assert support.job_now(engine, job).state == "running"
+    workers.fail_orphaned_jobs(engine)
+    assert support.job_now(engine, job).state == "failed"
 
 
 def test_rolling_back_encodes_what_the_old_model_has_not_seen(trained, open_engine):
@@ -197,7 +199,7 @@ def test_old_models_are_pruned_but_never_the_active_one(open_engine, database_ur
         train(engine, activate="never", seed=seed)
     assert versions(engine) == [5, 4, 1]
     with pytest.raises(NotFoundError, match="no model 2"):
-        queue.submit_activation(engine, NAME, 2)
+        backend.activate(engine, NAME, requests.ActivateRequest(version=2))
     activate(engine, 4)
     train(engine)
     assert versions(engine) == [6, 5, 4]
@@ -214,5 +216,9 @@ def test_retraining_replaces_a_damaged_model(open_engine):
     with pytest.raises(DamagedFileError, match="retrain"):
         answers(engine)
     with Worker(engine, takes_jobs=False) as worker:
-        assert worker.train(NAME, checked_recipe("lsh"), "if_better").activated
+        job = backend.retrain(
+            engine, NAME, requests.RetrainRequest(method="lsh"), worker.leased_id()
+        )
+        worker.run(job.id)
+    assert support.job_now(engine, job).activated
     assert {model for _, model in answers(engine)} == {2}

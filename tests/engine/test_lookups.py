@@ -8,20 +8,23 @@ from contextlib import suppress
 
 import pytest
 
-from hashkin.engine import importing, reading, writing
+from hashkin import backend
+from hashkin.api import requests
+from hashkin.engine import importing, writing
 from hashkin.errors import NotFoundError
 from hashkin.filters import parse_filter
 from hashkin.items import ItemEdit
 from hashkin.store import postgresql
+from tests.engine import support
 from tests.engine.metering import metering
-from tests.engine.support import NAME, QUERIES, batch, search, write
+from tests.engine.support import QUERIES, batch, search, write
 
 FEW, MANY = 300, 15_000
 
 
 def picture(engine, name):
     with suppress(NotFoundError):
-        reading.get_picture(engine, name, "i9")
+        support.picture(engine, name, "i9")
 
 
 def filtered(engine, name):
@@ -33,8 +36,10 @@ OPERATIONS = {
     "overwrite": lambda engine, name: write(engine, 3, name, seed=1),
     "label": lambda engine, name: writing.edit_items(engine, name, [ItemEdit("i5", ["a"])]),
     "delete": lambda engine, name: writing.delete_items(engine, name, ["i6", "i7"]),
-    "get": lambda engine, name: reading.get_items(engine, name, ["i8", "i9"], with_vectors=True),
-    "list": lambda engine, name: reading.list_items(engine, name, 5, 100, None),
+    "get": lambda engine, name: backend.get(
+        engine, name, requests.GetRequest(ids=["i8", "i9"], vector=True)
+    ),
+    "list": lambda engine, name: support.listed(engine, name, limit=5, cursor="100"),
     "picture": picture,
     "search": lambda engine, name: search(engine, QUERIES[0], name),
     "filter": filtered,
@@ -90,7 +95,7 @@ def test_reading_keeps_prepared_statements(postgres, open_engine):
     engine = open_engine(database_url=postgres.new_database())
     write(engine, 20)
     for _ in range(10):
-        reading.list_items(engine, NAME, 5, -1, None)
+        support.listed(engine, limit=5)
     with engine.database.read() as connection:
         prepared = connection.exec_driver_sql("SELECT statement FROM pg_prepared_statements")
         assert any("ORDER BY items.key" in text for text in prepared.scalars())

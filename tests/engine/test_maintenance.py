@@ -5,7 +5,8 @@ import tracemalloc
 import psutil
 import pytest
 
-from hashkin.engine import catalogue, cleanup, writing
+from hashkin import backend
+from hashkin.engine import cleanup, writing
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import UnavailableError
 from hashkin.store import schema
@@ -57,12 +58,12 @@ def test_a_deleted_collection_leaves_nothing_and_spares_its_neighbour(engine):
         train(engine, name=name)
     writing.delete_items(engine, NAME, ["i0"])
     before = answers(engine, "neighbour")
-    catalogue.delete_collection(engine, NAME)
+    backend.delete_collection(engine, NAME)
     Maintenance(engine).tick()
     assert answers(engine, "neighbour") == before
     assert count_rows(engine, "codes") == count_rows(engine, "vectors") == 100
 
-    catalogue.delete_collection(engine, "neighbour")
+    backend.delete_collection(engine, "neighbour")
     Maintenance(engine).tick()
     assert {table for table in schema.metadata.tables if count_rows(engine, table)} == set()
     assert list(engine.index_root.iterdir()) == []

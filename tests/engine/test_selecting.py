@@ -10,27 +10,34 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hashkin.engine import fields, reading, searching, selecting, writing
+from hashkin.engine import fields, searching, selecting, writing
 from hashkin.engine.view import Snapshot
 from hashkin.filters import parse_filter
 from hashkin.index import Search
 from hashkin.items import ItemBatch, ItemEdit
 from tests import filter_rules as rules
-from tests.engine.support import NAME, QUERIES, plain, search, train, write
+from tests.engine import support
+from tests.engine.support import NAME, QUERIES, search, train, write
 
 REGIMES = {
     "loaded": {},
-    "stale soon": {"engine.postings._KEYS_SCANNED_FOR": 2, "engine.inverted._CHANGES_HELD": 12},
-    "sparse": {
-        "engine.postings._KEYS_SCANNED_FOR": 0,
-        "engine.postings._SPARSEST": 0,
-        "engine.matches._KEYS_SEARCHED": 3,
+    "stale soon": {
+        "filters.postings._KEYS_SCANNED_FOR": 2,
+        "filters.inverted_index._CHANGES_HELD": 12,
     },
-    "loaded if broad": {"engine.matching._ROWS_A_TRIP": 0, "engine.matching._FEW_ROWS": 9},
-    "no room": {"engine.matching._LEAST_BYTES": 0, "engine.matching._BYTES_AN_ITEM": 0},
+    "sparse": {
+        "filters.postings._KEYS_SCANNED_FOR": 0,
+        "filters.postings._SPARSEST": 0,
+        "filters.matches._KEYS_SEARCHED": 3,
+    },
+    "loaded if broad": {
+        "engine.filter_planner._ROWS_A_TRIP": 0,
+        "engine.filter_planner._FEW_ROWS": 9,
+    },
+    "no room": {"engine.filter_planner._LEAST_BYTES": 0, "engine.filter_planner._BYTES_AN_ITEM": 0},
     "little room": {
-        "engine.matching._LEAST_BYTES": 6_000,
-        "engine.matching._BYTES_AN_ITEM": 0,
+        "engine.filter_planner._LEAST_BYTES": 6_000,
+        "engine.filter_planner._BYTES_AN_ITEM": 0,
         "engine.selecting._QUICK_KEYS": 5,
     },
 }
@@ -57,8 +64,7 @@ def numbered(rows, **more):
 
 
 def listed(engine, source):
-    filter_ = None if source is None else parse_filter(source, engine.settings)
-    return plain(reading.list_items(engine, NAME, 10_000, -1, filter_)[0])
+    return support.listed(engine, NAME, source)
 
 
 def check(engine, source, stored, vector=(1,)):
@@ -171,7 +177,7 @@ def test_predicted_labels_follow_writes_and_models(engine):
 def keys_in(snapshot, source, engine):
     filter_ = parse_filter(source, engine.settings)
     query = searching.Query(np.ones((1, 1), "f4"), Search(mode="exact", k=100), filter_)
-    return sorted(searching.hits_in(snapshot, query)[0].keys.tolist())
+    return sorted(searching._hits(snapshot, query)[0].keys.tolist())
 
 
 @pytest.mark.parametrize("loaded_first", [True, False])
@@ -191,7 +197,7 @@ def test_an_earlier_transaction_sees_none_of_the_later_writes(engine, loaded_fir
 
 
 def test_queries_go_on_while_a_stale_field_is_read_again(engine, monkeypatch):
-    monkeypatch.setattr("hashkin.engine.inverted._CHANGES_HELD", 10)
+    monkeypatch.setattr("hashkin.filters.inverted_index._CHANGES_HELD", 10)
     store(engine, numbered(range(10)))
     listed(engine, {"row": 0})
     store(engine, numbered(range(10, 25)))
@@ -220,12 +226,12 @@ def test_fields_can_outlive_an_index_file(engine, monkeypatch):
     writing.delete_items(engine, NAME, ["i0", "i1"])
     with engine.snapshot(NAME) as snapshot:
         assert keys_in(snapshot, {"row": {"$lt": 5}}, engine) == [2, 3, 4]
-        carried = snapshot.view.selections.for_another_file()
+        carried = snapshot.view.filter_cache.for_another_file()
     store(engine, numbered([-1]))
     engine.index_store(engine.require(NAME)).refresh(0, wait=True)
     engine.loaded[NAME].maintain(engine.require(NAME))
     monkeypatch.delattr(fields, "pages")
     with engine.snapshot(NAME) as snapshot:
-        later = Snapshot(snapshot.connection, replace(snapshot.view, selections=carried))
+        later = Snapshot(snapshot.connection, replace(snapshot.view, filter_cache=carried))
         assert keys_in(later, {"row": {"$lt": 5}}, engine) == [2, 3, 4, 10]
-        assert selecting.is_remembered(later.view, parse_filter({"row": 7}, engine.settings))
+        assert selecting.known_selection(later.view, parse_filter({"row": 7}, engine.settings))

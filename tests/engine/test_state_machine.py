@@ -21,7 +21,8 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from hashkin.engine import catalogue, importing, searching, status, writing
+from hashkin import backend
+from hashkin.engine import importing, writing
 from hashkin.engine.core import Engine
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import NotFoundError
@@ -158,8 +159,8 @@ class Store(RuleBasedStateMachine):
     @precondition(lambda self: self.model)
     @rule(side=sides, place=st.integers(0, 2))
     def roll_back(self, side, place):
-        kept = status.list_models(self.engines[side], NAME)
-        self.model = kept[place % len(kept)]["version"]
+        kept = backend.list_models(self.engines[side], NAME)["models"]
+        self.model = kept[place % len(kept)].version
         support.activate(self.engines[side], self.model)
 
     @rule(side=sides)
@@ -177,7 +178,7 @@ class Store(RuleBasedStateMachine):
     @precondition(lambda self: len(self.items) < 3)
     @rule(side=sides, first=writes)
     def recreate(self, side, first):
-        catalogue.delete_collection(self.engines[side], NAME)
+        backend.delete_collection(self.engines[side], NAME)
         self.items, self.model = {}, None
         self.write(side, first)
 
@@ -212,7 +213,9 @@ class Store(RuleBasedStateMachine):
         rows = np.array([vector, *(item["vector"] for item in passing.values())], np.float32)
         assert_nearest(answers["exact"], passing, np.linalg.norm(rows[1:] - rows[0], axis=1))
         if self.model:
-            bits = np.unpackbits(searching.encode(engine, NAME, rows)[0], axis=1)
+            bits = np.unpackbits(
+                engine.active_model(engine.require(NAME)).encode(rows).codes, axis=1
+            )
             assert_nearest(answers["hash"], passing, (bits[1:] != bits[0]).sum(axis=1))
         return answers
 

@@ -42,9 +42,9 @@ def test_batches_can_be_spread_and_failures_keep_their_place(tmp_path, monkeypat
     photos = scan_folder(tmp_path).photos
     (tmp_path / "y/c.jpg").unlink()
     with ThreadPoolExecutor(2) as pool:
-        first, second = embed_photos(tmp_path, photos, to_label={"x/b.jpg"}, mapper=pool.map)
-    assert (first.items.ids, first.items.labels) == (["x/b.jpg"], [["x"]])
-    assert (second.items.ids, second.items.labels) == (["y/d.jpg"], [None])
+        first, second = embed_photos(tmp_path, photos, mapper=pool.map)
+    assert (first.items.ids, second.items.ids) == (["x/b.jpg"], ["y/d.jpg"])
+    assert [photo.labels_if({"x/b.jpg"}) for photo in photos] == [None, ["x"], None, None]
     assert "not an image" in first.failures["x/a.jpg"]
     assert second.failures == {"y/c.jpg": "No such file or directory"}
     assert second.items.pictures[0].fingerprint == photos[3].fingerprint

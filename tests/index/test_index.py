@@ -20,7 +20,7 @@ from tests.samples import clusters
 QUERIES = clustered(20, seed=7)
 
 
-@pytest.fixture(filter_bitmap="module")
+@pytest.fixture(scope="module")
 def many():
     return Items.random(range(6000))
 
@@ -34,7 +34,7 @@ def test_exact_search_is_brute_force(many, metric):
         assert hits.distances == pytest.approx(distances[hits.keys], abs=1e-5)
 
 
-@pytest.fixture(filter_bitmap="module")
+@pytest.fixture(scope="module")
 def hasty(many):
     """It stops after the first partition or two."""
     return with_reach(many.index(random_model()), 0.01)

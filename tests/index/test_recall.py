@@ -12,7 +12,7 @@ VECTORS, KINDS = embeddings(40_000)
 QUERIES, QUERY_KINDS = embeddings(600, seed=1)
 
 
-@pytest.fixture(filter_bitmap="module")
+@pytest.fixture(scope="module")
 def index():
     return fitted(plain_index(VECTORS))
 

@@ -23,7 +23,7 @@ def digests(folder, variant, compiler, runner=()):
     return dict(map(str.split, lines))
 
 
-@pytest.fixture(filter_bitmap="module")
+@pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     found = digests(tmp_path_factory.mktemp("native"), "portable", ["cc"])
     assert len(set(found.values()) - {"0"}) == 5

@@ -2,12 +2,12 @@ import subprocess
 
 import pytest
 
-from hashkin.service.routes import ENDPOINTS
+from hashkin.service.routes import ROUTES
 from hashkin.settings import Settings
 from tests.servers import HASHKIN, Server, environment, ok, refused, serving_in_thread
 
 KEYS = {"read_key": "r-secret", "write_key": "w-secret", "admin_key": "a-secret"}
-READING_POSTS = {"/query", "/query/batch", "/query/image", "/encode", "/get"}
+READING_POSTS = {"/query", "/query/batch", "/query/image", "/nearest", "/encode", "/get"}
 
 
 def weakest_key(method, path):
@@ -21,12 +21,13 @@ def weakest_key(method, path):
 
 def test_each_route_takes_the_keys_that_it_should(tmp_path):
     with serving_in_thread(Settings(data=tmp_path, **KEYS)) as http:
-        for endpoint in ENDPOINTS:
-            path = endpoint.path.replace(":path", "").format(id="a", name="a", version=1)
-            needed = weakest_key(endpoint.method, path)
+        for route in ROUTES:
+            (method,) = route.methods
+            path = route.path_format.format(id="a", name="a", version=1)
+            needed = weakest_key(method, path)
             for strength, key in [(0, None), (0, "a-secre"), *enumerate(KEYS.values(), 1)]:
                 for headers in ({"X-API-Key": key}, {"Authorization": f"bearer {key}"}):
-                    reply = http.request(endpoint.method, path, headers=headers if key else {})
+                    reply = http.request(method, path, headers=headers if key else {})
                     if strength >= needed:
                         assert reply.status_code not in (401, 403), (path, key)
                     else:

@@ -1,0 +1,146 @@
+"""What the backend replies, and clients return. Fields that a later server adds are ignored."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from hashkin.arrays import Bytes, Floats, Metric
+
+
+@dataclass(frozen=True, eq=False)
+class _InJson:
+    """Tells pydantic, which writes the OpenAPI document, how an array is sent."""
+
+    form: object
+
+    def __get_pydantic_core_schema__(self, source: object, handler: Any) -> Any:
+        return handler(self.form)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Described:
+    id: str
+    labels: list[str]
+    predicted_label: str | None
+    confidence: float | None
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item(_Described):
+    """A stored item. `labels` were given; `predicted_label` is the model's guess."""
+
+    vector: Annotated[Floats, _InJson(list[float])] | None = field(
+        default=None, compare=False, repr=False
+    )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result(_Described):
+    """An item that a search found. A smaller `distance` is nearer."""
+
+    distance: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Collection:
+    name: str
+    metric: Metric
+    dimensions: int | None
+    items: int
+    labelled: int
+    model: int | None
+    embedder: str | None
+    recall: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    """Training, or a change of model. `reason` says why `model` was activated or not."""
+
+    id: str
+    state: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    stage: str | None
+    progress: float
+    model: int | None
+    activated: bool | None
+    reason: str | None
+    error: str | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Model:
+    """`bits` counts per table, and `code_bits` per item."""
+
+    version: int
+    method: str
+    active: bool
+    metrics: dict[str, Any]
+    tables: int
+    bits: int
+    code_bits: int
+    seed: int
+    params: dict[str, Any]
+    items: int
+    labelled: int
+    created_at: datetime
+    training_seconds: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stats:
+    """`labels` counts the items of each label; `advice` says when to retrain."""
+
+    collection: str
+    items: int
+    labelled: int
+    labels: dict[str, int] = field(default_factory=dict)
+    dimensions: int | None = None
+    metric: Metric | None = None
+    embedder: str | None = None
+    model: int | None = None
+    thumbnails: bool = False
+    method: str | None = None
+    bits: int | None = None
+    candidates: dict[str, int] | None = None
+    partitions: int | None = None
+    kernel: str
+    trainers: int
+    advice: list[str] = field(default_factory=list)
+    indexing: bool = False
+    fit: int | None = None
+    recall: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Codes:
+    """`codes` is (n, ceil(bits / 8)) uint8, in `numpy.packbits` order."""
+
+    codes: Bytes
+    bits: int
+    model: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LoadReport:
+    """What an import did or, in a dry run, would do."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    deleted: int = 0
+    labelled: int = 0
+    """Items that took labels from the sheet."""
+    labels: dict[str, int] = field(default_factory=dict)
+    """How many items were given each label, the commonest first."""
+    unmatched: list[str] = field(default_factory=list)
+    """The sheet's ids that no item has."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The cause for each image that could not be used."""
+    other_files: dict[str, int] = field(default_factory=dict)
+    """How many files in a folder are not images, by extension."""
+    created: bool = False
+    layout: str = ""
+    """What was read as what, in words."""

@@ -1,0 +1,57 @@
+"""Everything that can be done with hashkin: a typed request in, a typed reply out.
+
+The routes, the commands and `hashkin.open()` all call these functions, and check nothing
+themselves. Each takes the engine, then a collection's name and a request if it needs them.
+"""
+
+from hashkin.backend.batching import Batcher
+from hashkin.backend.bulk import LocalTarget
+from hashkin.backend.catalogue import delete_collection, list_collections, put_collection
+from hashkin.backend.duplicates import duplicates
+from hashkin.backend.edits import delete, index, update, update_item
+from hashkin.backend.items import get, get_item, list_items, suggestions
+from hashkin.backend.operating import back_up, check_database, metrics, restore
+from hashkin.backend.photographs import fingerprints, index_images, query_image, thumbnail
+from hashkin.backend.search import encode, nearest, query, query_batch
+from hashkin.backend.stats import stats
+from hashkin.backend.training import activate, cancel_job, get_job, list_jobs, list_models, retrain
+from hashkin.engine.core import Engine
+from hashkin.engine.maintenance import Maintenance
+
+__all__ = [
+    "Batcher",
+    "Engine",
+    "LocalTarget",
+    "Maintenance",
+    "activate",
+    "back_up",
+    "cancel_job",
+    "check_database",
+    "delete",
+    "delete_collection",
+    "duplicates",
+    "encode",
+    "fingerprints",
+    "get",
+    "get_item",
+    "get_job",
+    "index",
+    "index_images",
+    "list_collections",
+    "list_items",
+    "list_jobs",
+    "list_models",
+    "metrics",
+    "nearest",
+    "put_collection",
+    "query",
+    "query_batch",
+    "query_image",
+    "restore",
+    "retrain",
+    "stats",
+    "suggestions",
+    "thumbnail",
+    "update",
+    "update_item",
+]

@@ -1,0 +1,125 @@
+"""Importing into a collection, and exporting it, in this process."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from hashkin import images
+from hashkin.api import checks, replies, requests
+from hashkin.backend import catalogue, photographs
+from hashkin.cluster import ray_map
+from hashkin.engine import importing, selecting, writing
+from hashkin.engine.core import Engine
+from hashkin.engine.view import Snapshot
+from hashkin.filters import Filter, parse_filter
+from hashkin.images.folders import Photo
+from hashkin.items import ImportReport, ItemBatch, ItemEdit
+from hashkin.progress import Progress, within
+from hashkin.store import items
+from hashkin.transfer.target import Batches, Exported
+
+_EXPORT_ROWS = 2_000
+_EXPORT_BYTES = 16 << 20
+
+
+@dataclass
+class LocalTarget:
+    """A `Target` whose imports are all or nothing, and whose exports are of one moment."""
+
+    engine: Engine
+    name: str
+
+    def describe(self) -> replies.Collection | None:
+        collection = self.engine.find(self.name)
+        return None if collection is None else catalogue.described(collection)
+
+    def existing(self, ids: Sequence[str]) -> set[str]:
+        collection = self.engine.require(self.name)
+        with self.engine.database.read() as connection:
+            return set(items.with_ids(connection, collection.id, ids))
+
+    def import_items(
+        self, batches: Batches, request: requests.LoadRequest, progress: Progress
+    ) -> ImportReport:
+        return importing.import_items(
+            self.engine,
+            self.name,
+            batches(within(progress, 0, 0.6)),
+            metric=request.metric,
+            embedder=request.model,
+            overwrite=request.replace,
+            prune=request.prune,
+            dry_run=request.dry_run,
+            progress=within(progress, 0.6, 1),
+        )
+
+    def add_photographs(
+        self, root: Path, photos: Mapping[Photo, list[str] | None], request: requests.LoadRequest
+    ) -> Iterator[tuple[int, dict[str, str]]]:
+        labels = {photo.id: own for photo, own in photos.items()}
+        model = request.model or images.DEFAULT_MODEL
+        with ray_map(request.ray, use_gpus=True) if request.ray else nullcontext(map) as mapper:
+            for batch in images.embed_photos(
+                root, list(photos), model, max_pixels=request.max_pixels, mapper=mapper
+            ):
+                if batch.items:
+                    labelled = replace(batch.items, labels=[labels[id_] for id_ in batch.items.ids])
+                    writing.write_items(
+                        self.engine, self.name, labelled, metric=request.metric, embedder=model
+                    )
+                yield len(batch.items or ()) + len(batch.failures), batch.failures
+
+    def fingerprints(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        cursor: str | None = ""
+        while cursor is not None:
+            request = requests.PageRequest(limit=10_000, cursor=cursor)
+            page = photographs.fingerprints(self.engine, self.name, request)
+            found |= page["fingerprints"]
+            cursor = page["next_cursor"]
+        return found
+
+    def edit(self, edits: Sequence[ItemEdit]) -> None:
+        writing.edit_items(self.engine, self.name, edits)
+
+    def delete(self, ids: Sequence[str]) -> None:
+        writing.delete_items(self.engine, self.name, ids)
+
+    def set_recall(self, recall: float) -> None:
+        catalogue.put_collection(self.engine, self.name, requests.CollectionRequest(recall=recall))
+
+    def build_index(self, progress: Progress) -> None:
+        importing.index_imported(self.engine, self.engine.require(self.name), progress)
+
+    @contextmanager
+    def reading(
+        self, request: requests.ExportRequest
+    ) -> Iterator[tuple[replies.Collection, Iterator[Exported]]]:
+        filter_ = parse_filter(request.filter, self.engine.settings)
+        with self.engine.snapshot(self.name) as snapshot:
+            if request.codes and snapshot.view.index.model is None:
+                raise checks.no_codes()
+            yield catalogue.described(snapshot.collection), _parts(snapshot, filter_, request)
+
+
+def _parts(
+    snapshot: Snapshot, filter_: Filter | None, request: requests.ExportRequest
+) -> Iterator[Exported]:
+    index = snapshot.view.index
+    every = index.keys() if filter_ is None else selecting.matching_keys(snapshot, filter_)
+    step = max(1, min(_EXPORT_ROWS, _EXPORT_BYTES // (4 * index.dimensions)))
+    for start in range(0, len(every), step):
+        keys = every[start : start + step]
+        rows = items.with_keys(snapshot.connection, snapshot.collection.id, keys)
+        batch = ItemBatch(
+            ids=[row.id for row in rows],
+            vectors=index.vectors_of(keys) if request.vectors else np.empty((0, 0), np.float32),
+            labels=[orjson.loads(row.labels) for row in rows],
+            metadata=[orjson.loads(row.metadata) for row in rows],
+        )
+        codes = index.encoding_of(keys).codes if request.codes else None
+        yield Exported(batch, snapshot.view.predictions(keys.tolist()), codes)

@@ -1,0 +1,49 @@
+"""Adding, editing and deleting items. Each request happens whole or not at all."""
+
+from hashkin.api import requests
+from hashkin.api.envelopes import Deleted, Indexed, Row, Updated
+from hashkin.backend.items import get_item
+from hashkin.backend.vectors import stacked
+from hashkin.engine import writing
+from hashkin.engine.core import Engine
+from hashkin.errors import InvalidInputError
+from hashkin.filters import parse_filter
+from hashkin.items import ItemBatch, ItemEdit
+
+
+def index(engine: Engine, name: str, request: requests.IndexRequest) -> Indexed:
+    request.check_length(engine.settings)
+    if not (items := request.items):
+        return {"indexed": 0, "created": False}
+    where = "items[{}].vector".format
+    batch = ItemBatch(
+        ids=[item.id for item in items],
+        vectors=stacked(engine, name, [item.vector for item in items], where),
+        labels=[item.labels for item in items],
+        metadata=[item.metadata for item in items],
+    )
+    created = writing.write_items(engine, name, batch, metric=request.metric, where=where)
+    return {"indexed": len(batch), "created": created}
+
+
+def update(engine: Engine, name: str, request: requests.UpdateRequest) -> Updated:
+    request.check_length(engine.settings)
+    edits = [ItemEdit(item.id, item.labels, item.metadata) for item in request.items]
+    writing.edit_items(engine, name, edits)
+    return {"updated": len(edits)}
+
+
+def update_item(engine: Engine, name: str, request: requests.ItemEdit) -> Row:
+    update(engine, name, requests.UpdateRequest(items=[request]))
+    return get_item(engine, name, requests.ItemRequest(id=request.id))
+
+
+def delete(engine: Engine, name: str, request: requests.DeleteRequest) -> Deleted:
+    request.check_length(engine.settings)
+    if request.ids is not None:
+        return {"deleted": writing.delete_items(engine, name, request.ids)}
+    filter_ = parse_filter(request.filter, engine.settings)
+    if filter_ is None:
+        message = "filter is empty; to delete everything, delete the collection"
+        raise InvalidInputError(message, code="invalid_filter")
+    return {"deleted": writing.delete_matching(engine, name, filter_)}

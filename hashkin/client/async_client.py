@@ -1,0 +1,458 @@
+"""`hashkin.AsyncClient`: the one definition of each method that a client has."""
+
+import copy
+import time
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from types import EllipsisType
+from typing import Any, Literal, Self, Unpack
+
+import httpx
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hashkin.api.envelopes import Found
+from hashkin.api.replies import Codes, Collection, Item, Job, LoadReport, Model, Result, Stats
+from hashkin.arrays import Metric
+from hashkin.client import bulk, inputs, operations
+from hashkin.client.http import AsyncHttp, HttpSettings
+from hashkin.client.inputs import Image, Labels, Name, Object, given
+from hashkin.client.notebook import progress_or_bar
+from hashkin.client.options import LoadOptions, SearchOptions
+from hashkin.client.results import Results
+from hashkin.client.session import MOST_IMAGES, MOST_ITEMS, Session, most_queries, placed
+from hashkin.client.transport import Transport
+from hashkin.errors import ConflictError, InvalidInputError, TrainingError, UnavailableError
+from hashkin.progress import Progress
+
+_PAGE_ITEMS = 1_000
+_LONGEST_POLL_SECONDS = 0.5
+
+
+def session_of(transport: Transport, collection: str, batch_size: int, batch_bytes: int) -> Session:
+    if batch_size < 1:
+        raise InvalidInputError("batch_size must be at least 1")
+    return Session(transport, inputs.name_of(collection, "collection"), batch_size, batch_bytes)
+
+
+class AsyncClient:
+    """`Client`, awaited. Tasks may share one."""
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        *,
+        key: str | None = None,
+        collection: str = "default",
+        timeout: float | None = 120,
+        retries: int = 4,
+        batch_size: int = MOST_ITEMS,
+        batch_bytes: int = 8_000_000,
+        transport: httpx.AsyncBaseTransport | None = None,
+    ) -> None:
+        http = AsyncHttp(HttpSettings(url, key, timeout, retries), transport)
+        self._session = session_of(http, collection, batch_size, batch_bytes)
+
+    @classmethod
+    def _over(cls, session: Session) -> Self:
+        client = cls.__new__(cls)
+        client._session = session
+        return client
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def __repr__(self) -> str:
+        session = self._session
+        return f"AsyncClient({session.transport.address!r}, collection={session.collection!r})"
+
+    async def close(self) -> None:
+        await self._session.transport.close()
+
+    aclose = close
+
+    def collection(self, name: str) -> Self:
+        """A client of another collection, on the same connections."""
+        other = copy.copy(self)
+        other._session = self._of(name, "collection")
+        return other
+
+    # Writing
+
+    async def index(
+        self,
+        ids: Iterable[Name],
+        vectors: ArrayLike,
+        labels: Iterable[Labels] | None = None,
+        metadata: Iterable[Object | None] | None = None,
+        *,
+        metric: Metric | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Add or update items, given column by column, and return how many. `vectors` is (n, d).
+
+        None keeps the labels or metadata that an item has; [] and {} clear them.
+        """
+        entries, rows = inputs.entries(ids, labels, metadata), inputs.matrix(vectors)
+        inputs.check_length(rows, "vectors", len(entries))
+        items = (
+            entry | {"vector": np.ascontiguousarray(row, np.float32)}
+            for entry, row in zip(entries, rows, strict=True)
+        )
+        stored = 0
+        with progress_or_bar(progress) as report:
+            async for reply in self._session.call_in_parts(
+                operations.INDEX, "items", items, given(metric=metric), done="stored"
+            ):
+                report("indexing", (stored := stored + reply["indexed"]) / len(entries))
+        return stored
+
+    async def index_images(
+        self,
+        images: Iterable[Image],
+        ids: Iterable[Name] | None = None,
+        labels: Iterable[Labels] | None = None,
+        metadata: Iterable[Object | None] | None = None,
+        *,
+        progress: Progress | None = None,
+    ) -> int:
+        """Embed and store photographs: paths, bytes or PIL images. Ids default to file names."""
+        images = inputs.image_list(images)
+        ids = map(inputs.file_name, images) if ids is None else ids
+        entries = inputs.entries(ids, labels, metadata)
+        inputs.check_length(images, "images", len(entries))
+        uploads = zip(entries, map(inputs.contents, images), strict=True)
+        parts, stored = self._session.split(uploads, MOST_IMAGES, lambda upload: len(upload[1])), 0
+        with progress_or_bar(progress) as report:
+            while part := await self._session.transport.run_blocking(lambda _: next(parts, None)):
+                files, items = [(own["id"], file) for own, file in part], [own for own, _ in part]
+                with placed(stored, "stored"):
+                    await self._session.call(operations.INDEX_IMAGES, files=files, items=items)
+                report("indexing", (stored := stored + len(part)) / len(entries))
+        return stored
+
+    async def update(self, id: Name, labels: Labels = None, metadata: Object | None = None) -> Item:
+        """Replace an item's labels, and merge keys into its metadata; None removes a key."""
+        name, edit = inputs.name_of(id, "id"), inputs.edit(labels, metadata)
+        return await self._session.call(operations.UPDATE_ITEM, id=name, **edit)
+
+    async def update_batch(
+        self,
+        ids: Iterable[Name],
+        labels: Iterable[Labels] | None = None,
+        metadata: Iterable[Object | None] | None = None,
+    ) -> int:
+        """`update` for many items, given column by column. Returns how many."""
+        items = inputs.entries(ids, labels, metadata)
+        replies = self._session.call_in_parts(operations.UPDATE, "items", items, done="updated")
+        return sum([reply["updated"] async for reply in replies])
+
+    async def delete(
+        self, ids: Name | Iterable[Name] | None = None, *, filter: Object | None = None
+    ) -> int:
+        """Delete one item, several, or all that match a filter. Returns how many really went."""
+        if ids is None and filter is not None:
+            wanted = inputs.json_object(filter, "filter")
+            return (await self._session.call(operations.DELETE, filter=wanted))["deleted"]
+        if ids is None or filter is not None:
+            raise InvalidInputError("give either ids or a filter")
+        names = inputs.id_list([ids] if isinstance(ids, str | int | np.integer) else ids)
+        replies = self._session.call_in_parts(operations.DELETE, "ids", names, done="deleted")
+        return sum([reply["deleted"] async for reply in replies])
+
+    # Reading
+
+    async def get(self, id: Name, *, vector: bool = False) -> Item:
+        """One item, or NotFoundError."""
+        name = inputs.name_of(id, "id")
+        return await self._session.call(operations.GET_ITEM, id=name, vector=bool(vector))
+
+    async def get_batch(self, ids: Iterable[Name], *, vector: bool = False) -> list[Item]:
+        """Those of the items that exist, once each, in the order asked for."""
+        names = dict.fromkeys(inputs.id_list(ids))
+        replies = self._session.call_in_parts(
+            operations.GET, "ids", names, {"vector": bool(vector)}, most=_PAGE_ITEMS
+        )
+        return [item async for reply in replies for item in reply["items"]]
+
+    async def items(self, filter: Object | None = None) -> AsyncIterator[Item]:
+        """Every item, or those that match, in the order of arrival. Fetches a page at a time."""
+        text = msgspec.json.encode(inputs.json_object(filter or {}, "filter")).decode()
+        limit = min(self._session.batch_size, _PAGE_ITEMS)
+        cursor: str | None = ""
+        while cursor is not None:
+            page = await self._session.call(
+                operations.LIST_ITEMS, limit=limit, cursor=cursor, filter=text
+            )
+            for item in page["items"]:
+                yield item
+            cursor = page["next_cursor"]
+
+    async def thumbnail(self, id: Name) -> bytes:
+        """The item's picture, as an image file, or NotFoundError."""
+        return await self._session.call(operations.THUMBNAIL, id=inputs.name_of(id, "id"))
+
+    async def suggestions(self, limit: int = 20) -> list[Item]:
+        """The unlabelled items most worth labelling."""
+        return (await self._session.call(operations.SUGGESTIONS, limit=limit))["items"]
+
+    # Searching
+
+    async def query(
+        self,
+        vector: ArrayLike | None = None,
+        k: int = 10,
+        *,
+        id: Name | None = None,
+        image: Image | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> Results:
+        """The k items nearest to a vector, to a stored item, or to a photograph."""
+        if (vector is None) + (id is None) + (image is None) != 2:
+            raise InvalidInputError("give one of vector, id and image")
+        fields, session = _search_fields(k, options), self._session
+        if image is not None:
+            files = [
+                ("image", await session.transport.run_blocking(lambda _: inputs.contents(image)))
+            ]
+            found = await session.call(operations.QUERY_IMAGE, files=files, options=fields)
+        elif vector is not None:
+            found = await session.call(operations.QUERY, vector=inputs.one_vector(vector), **fields)
+        else:
+            found = await session.call(operations.QUERY, id=inputs.name_of(id, "id"), **fields)
+        return self._results(found["results"], found)
+
+    async def query_batch(
+        self,
+        vectors: ArrayLike | None = None,
+        k: int = 10,
+        *,
+        ids: Iterable[Name] | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> list[Results]:
+        """`query` for each row of (n, d) `vectors`, or for each id."""
+        subjects: Iterable[object]
+        if vectors is not None and ids is None:
+            field, subjects = "vectors", inputs.matrix(vectors)
+        elif ids is not None and vectors is None:
+            field, subjects = "ids", inputs.id_list(ids)
+        else:
+            raise InvalidInputError("give either vectors or ids")
+        fields = _search_fields(k, options)
+        replies = self._session.call_in_parts(
+            operations.QUERY_BATCH, field, subjects, fields, most=most_queries(fields)
+        )
+        return [self._results(own, reply) async for reply in replies for own in reply["results"]]
+
+    async def nearest(
+        self, vectors: ArrayLike, k: int = 10, **options: Unpack[SearchOptions]
+    ) -> operations.Neighbours:
+        """Two (n, k) arrays for (n, d) vectors: string ids, and float32 distances.
+
+        Short rows end in "" and infinity. The mode defaults to `similar`, and the recall to the
+        collection's or 0.975, whether or not there is a model.
+        """
+        rows, fields = inputs.matrix(vectors), _search_fields(k, options)
+        replies = self._session.call_in_parts(
+            operations.NEAREST, "vectors", rows, fields, most=most_queries(fields)
+        )
+        parts = [reply async for reply in replies]
+        if not parts:
+            return np.empty((0, k), str), np.empty((0, k), np.float32)
+        ids, distances = zip(*parts, strict=True)
+        return np.concatenate(ids), np.concatenate(distances)
+
+    async def encode(self, vectors: ArrayLike) -> Codes:
+        """The active model's binary codes for (n, d) vectors."""
+        parts = self._session.call_in_parts(operations.ENCODE, "vectors", inputs.matrix(vectors))
+        replies = [reply async for reply in parts]
+        if not replies:
+            raise InvalidInputError("vectors is empty")
+        if len({reply["model"] for reply in replies}) > 1:
+            message = "another model became active during this call: encode again"
+            raise ConflictError(message, code="model_changed")
+        codes = inputs.codes_from_hex([code for reply in replies for code in reply["codes"]])
+        return Codes(codes=codes, bits=replies[0]["bits"], model=replies[0]["model"])
+
+    # Whole collections
+
+    async def load(
+        self,
+        source: object = None,
+        *,
+        progress: Progress | None = None,
+        **options: Unpack[LoadOptions],
+    ) -> LoadReport:
+        """Import a file, a folder of photographs, a DataFrame or an Arrow table.
+
+        The options are those of `hashkin import`. With `labels`, a sheet, no source is needed.
+        """
+        with progress_or_bar(progress) as report:
+            return await bulk.load(self._session, source, given(**options), report)
+
+    async def export(
+        self,
+        path: str | PathLike[str],
+        *,
+        filter: Object | None = None,
+        codes: bool = False,
+        progress: Progress | None = None,
+    ) -> int:
+        """Write a .npz, .jsonl or .parquet file that `load` reads back. Returns how many items."""
+        with progress_or_bar(progress) as report:
+            return await bulk.export(self._session, Path(path).expanduser(), filter, codes, report)
+
+    async def to_pandas(self, filter: Object | None = None, *, vectors: bool = False) -> Any:
+        """A DataFrame: id, labels, predicted_label, confidence, and each key of the metadata."""
+        return await bulk.table(self._session, "pandas", filter, vectors)
+
+    async def to_arrow(self, filter: Object | None = None, *, vectors: bool = False) -> Any:
+        """The same as `to_pandas`, as an Arrow table."""
+        return await bulk.table(self._session, "arrow", filter, vectors)
+
+    async def wait_indexed(self, timeout: float | None = None) -> None:
+        """Return once the building of the index, in the background, has nothing left to do."""
+        started = time.monotonic()
+        while (await self.stats()).indexing:
+            await self._pause(
+                started, timeout, "the index is still being built", "index_unfinished"
+            )
+
+    # Training
+
+    async def retrain(
+        self,
+        method: str = "auto",
+        *,
+        tables: int | None = None,
+        bits: int | None = None,
+        seed: int = 0,
+        params: Object | None = None,
+        activate: Literal["if_better", "always", "never"] = "if_better",
+        wait: bool = True,
+        progress: Progress | None = None,
+    ) -> Job:
+        """Train a new model. With `wait`, returns the job once it has succeeded."""
+        request = {"method": method, "tables": tables, "bits": bits, "seed": seed}
+        fields = inputs.plain_fields(
+            request | {"params": params, "activate": activate}, "the request"
+        )
+        job = await self._session.call(operations.RETRAIN, **fields)
+        return await self.wait(job, progress=progress) if wait else job
+
+    async def activate(
+        self, version: int, *, wait: bool = True, progress: Progress | None = None
+    ) -> Job:
+        """Switch to a stored model. This is the rollback."""
+        number = inputs.name_of(version, "version")
+        job = await self._session.call(operations.ACTIVATE, version=number)
+        return await self.wait(job, progress=progress) if wait else job
+
+    async def wait(
+        self, job: Job | str, *, timeout: float | None = None, progress: Progress | None = None
+    ) -> Job:
+        """The job once it has succeeded. If it fails or is cancelled, raises TrainingError."""
+        started = time.monotonic()
+        with progress_or_bar(progress) as report:
+            while (now := await self.job(job)).state in ("queued", "running"):
+                report(now.stage or now.state, now.progress)
+                await self._pause(
+                    started, timeout, f"job {now.id} is still {now.state}", "job_unfinished"
+                )
+            if now.state == "cancelled":
+                raise TrainingError(f"job {now.id} was cancelled", code="job_cancelled")
+            if now.state == "failed":
+                raise TrainingError(now.error or f"job {now.id} failed")
+            report("done", 1.0)
+        return now
+
+    async def job(self, job: Job | str) -> Job:
+        """The job as it is now."""
+        return await self._session.call(operations.GET_JOB, id=_job_id(job))
+
+    async def cancel(self, job: Job | str) -> Job:
+        """Cancel a job. One that has ended stays as it is."""
+        return await self._session.call(operations.CANCEL_JOB, id=_job_id(job))
+
+    async def jobs(self) -> list[Job]:
+        """The latest jobs, newest first."""
+        return (await self._session.call(operations.LIST_JOBS))["jobs"]
+
+    async def models(self) -> list[Model]:
+        """The stored models, newest first."""
+        return (await self._session.call(operations.LIST_MODELS))["models"]
+
+    # Collections and the service
+
+    async def stats(self) -> Stats:
+        """The collection's size, model and index, and advice on when to retrain."""
+        return await self._session.call(operations.STATS)
+
+    async def collections(self) -> list[Collection]:
+        """Every collection, by name."""
+        return (await self._session.call(operations.LIST_COLLECTIONS))["collections"]
+
+    async def create_collection(
+        self,
+        name: str,
+        *,
+        metric: Metric | None = None,
+        dimensions: int | None = None,
+        recall: float | EllipsisType | None = ...,
+        embedder: str | None = None,
+    ) -> Self:
+        """A client of the collection, which is created unless it exists with these settings.
+
+        `recall`, if given, becomes the default for its queries. None takes that away.
+        """
+        settings = given(metric=metric, dimensions=dimensions, embedder=embedder)
+        if recall is not ...:
+            settings["recall"] = recall
+        fields = inputs.json_object(settings, "the request")
+        await self._of(name, "name").call(operations.PUT_COLLECTION, **fields)
+        return self.collection(name)
+
+    async def delete_collection(self, name: str) -> bool:
+        """Delete a collection with its items and models. Returns whether it existed."""
+        return bool((await self._of(name, "name").call(operations.DELETE_COLLECTION))["deleted"])
+
+    async def metrics(self) -> str:
+        """The service's figures, as Prometheus text."""
+        return await self._session.call(operations.METRICS)
+
+    async def is_ready(self) -> bool:
+        """Whether the service can answer now. Asks once."""
+        try:
+            await self._session.call(operations.READY)
+        except UnavailableError:
+            return False
+        return True
+
+    def _of(self, collection: str, where: str) -> Session:
+        return replace(self._session, collection=inputs.name_of(collection, where))
+
+    def _results(self, found: list[Result], reply: Found[Any]) -> Results:
+        results = Results(found, reply["model"], reply.get("fit"))
+        results._thumbnail = self._session.thumbnail_if_at_hand
+        return results
+
+    async def _pause(self, started: float, timeout: float | None, what: str, code: str) -> None:
+        """Between two looks at something that is waited for."""
+        waited = time.monotonic() - started
+        if timeout is not None and waited >= timeout:
+            raise UnavailableError(f"{what} after {timeout:g} s, and goes on", code=code)
+        await self._session.transport.sleep(min(0.02 + waited / 10, _LONGEST_POLL_SECONDS))
+
+
+def _search_fields(k: int, options: SearchOptions) -> dict[str, Any]:
+    return inputs.plain_fields({"k": k, **options}, "a search option")
+
+
+def _job_id(job: Job | str) -> str:
+    return inputs.name_of(job.id if isinstance(job, Job) else job, "job")

@@ -1,0 +1,44 @@
+"""Items' ids by key, in memory. An item keeps both for life, so no entry goes stale."""
+
+import threading
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hashkin.arrays import Integers
+from hashkin.index import Index
+from hashkin.store.sql import ROWS_AT_ONCE
+
+ReadIds: TypeAlias = Callable[[Integers], tuple[Integers, list[str]]]
+
+# Once this share of the ids has been read piecemeal, the rest is read in one pass.
+_PIECEMEAL_SHARE = 0.01
+
+
+class IdCache:
+    def __init__(self) -> None:
+        self._ids = np.empty(0, object)
+        self._is_known = np.zeros(0, bool)
+        self._misses = 0
+        self._filling = threading.Lock()
+
+    def ids_of(self, keys: Integers, index: Index, read: ReadIds) -> NDArray[np.str_]:
+        """For keys of the index, in any shape. `read` must see the same moment as the index."""
+        with self._filling:
+            if len(missing := self._missing(keys)):
+                self._misses += len(missing)
+                if self._misses > _PIECEMEAL_SHARE * len(index):
+                    missing, self._misses = self._missing(index.keys()), 0
+                for start in range(0, len(missing), ROWS_AT_ONCE):
+                    found, ids = read(missing[start : start + ROWS_AT_ONCE])
+                    self._ids[found], self._is_known[found] = ids, True
+            return self._ids[keys].astype(str)
+
+    def _missing(self, keys: Integers) -> Integers:
+        if (room := int(keys.max(initial=-1)) + 1 - len(self._ids)) > 0:
+            room += len(self._ids) // 4
+            self._ids = np.concatenate([self._ids, np.empty(room, object)])
+            self._is_known = np.concatenate([self._is_known, np.zeros(room, bool)])
+        return keys[~self._is_known[keys]]

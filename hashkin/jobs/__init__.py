@@ -1,0 +1,1 @@
+"""Running jobs: reading a collection for the trainer, and storing and serving its model."""

@@ -1,0 +1,1 @@
+"""Whole collections in and out: files, folders and tables. It works through any `Target`."""

@@ -1,0 +1,115 @@
+"""A collection as a file, a DataFrame or an Arrow table."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+
+from hashkin.api.replies import Collection
+from hashkin.api.requests import ExportRequest
+from hashkin.arrays import Floats
+from hashkin.errors import InvalidInputError, LimitExceededError, import_extra
+from hashkin.files.columns import TABLE_COLUMNS
+from hashkin.files.writers import Coded, write_items
+from hashkin.progress import Progress
+from hashkin.transfer.target import Target
+
+# A table is dense, so items that each have keys of their own would take room by the square.
+_MOST_METADATA_KEYS = 2_000
+
+
+class _Columns(NamedTuple):
+    own: dict[str, list[Any]]
+    metadata: dict[str, list[Any]]
+    vectors: Floats | None
+
+
+def export(
+    target: Target, path: Path, request: ExportRequest, progress: Progress
+) -> tuple[Collection, int]:
+    """The collection, and how many of its items were written."""
+    with target.reading(request) as (collection, parts):
+        if collection.dimensions is None:
+            raise InvalidInputError(f"{target.name!r} has never held an item")
+
+        def batches() -> Iterator[Coded]:
+            done = 0
+            for part in parts:
+                yield part.items, part.codes
+                done += len(part.items)
+                progress("exporting", done / max(done, collection.items))
+
+        metric, dimensions = collection.metric, collection.dimensions
+        return collection, write_items(path, batches(), metric=metric, dimensions=dimensions)
+
+
+def to_pandas(target: Target, request: ExportRequest) -> Any:
+    pandas = import_extra("pandas", "pandas")
+    own, metadata, vectors = _read_columns(target, request)
+
+    def series(values: list[Any]) -> Any:
+        kinds = set(map(type, values))
+        # As floats, which is how pandas would hold them, large integers lose digits.
+        return pandas.array(values) if kinds == {int, type(None)} else pandas.Series(values)
+
+    columns = {name: pandas.Series(values) for name, values in own.items()}
+    columns["confidence"] = pandas.Series(own["confidence"], dtype=float)
+    columns |= {name: series(values) for name, values in metadata.items()}
+    if vectors is not None:
+        columns["vector"] = pandas.Series(list(vectors), dtype=object)
+    return pandas.DataFrame(columns)
+
+
+def to_arrow(target: Target, request: ExportRequest) -> Any:
+    arrow = import_extra("pyarrow", "files")
+    own, metadata, vectors = _read_columns(target, request)
+
+    def array(values: list[Any]) -> Any:
+        try:
+            return arrow.array(values)
+        except (arrow.ArrowInvalid, arrow.ArrowTypeError, OverflowError):  # no one type fits
+            return arrow.array([v if v is None else orjson.dumps(v).decode() for v in values])
+
+    kinds = arrow.string(), arrow.list_(arrow.string()), arrow.string(), arrow.float64()
+    columns = {name: arrow.array(own[name], kind) for name, kind in zip(own, kinds, strict=True)}
+    columns |= {name: array(values) for name, values in metadata.items()}
+    if vectors is not None:
+        columns["vector"] = arrow.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+    return arrow.table(columns)
+
+
+def _read_columns(target: Target, request: ExportRequest) -> _Columns:
+    own: dict[str, list[Any]] = {name: [] for name in TABLE_COLUMNS}
+    by_key: dict[str, dict[int, object]] = defaultdict(dict)
+    ids, labels, predicted, confidence = own.values()
+    with target.reading(request) as (collection, parts):
+        vectors = [np.empty((0, collection.dimensions or 1), np.float32)]
+        for batch, predictions, _ in parts:
+            for row, fields in enumerate(batch.metadata or (), len(ids)):
+                for key, value in (fields or {}).items():
+                    by_key[key][row] = value
+            if len(by_key) > _MOST_METADATA_KEYS:
+                raise LimitExceededError(
+                    f"the metadata has more than the limit of {_MOST_METADATA_KEYS} keys for a "
+                    "table: use items() or export()"
+                )
+            ids += batch.ids
+            labels += batch.labels or ()
+            predicted += [label for label, _ in predictions]
+            confidence += [share for _, share in predictions]
+            vectors.append(batch.vectors)
+    metadata = {
+        _column_name(key, by_key): list(map(cells.get, range(len(ids))))
+        for key, cells in by_key.items()
+    }
+    return _Columns(own, metadata, np.concatenate(vectors) if request.vectors else None)
+
+
+def _column_name(key: str, keys: dict[str, Any]) -> str:
+    name = key
+    while name in (*TABLE_COLUMNS, "vector") or (name != key and name in keys):
+        name = f"metadata.{name}"
+    return name

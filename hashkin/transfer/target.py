@@ -1,0 +1,57 @@
+"""What importing and exporting need of a collection, in this process or behind a server."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeAlias
+
+from hashkin.api.replies import Collection
+from hashkin.api.requests import ExportRequest, LoadRequest
+from hashkin.arrays import Bytes
+from hashkin.images.folders import Photo
+from hashkin.items import ImportReport, ItemBatch, ItemEdit
+from hashkin.progress import Progress
+
+Batches: TypeAlias = Callable[[Progress], Iterator[ItemBatch]]
+"""Each call makes a new pass over the source."""
+
+
+class Exported(NamedTuple):
+    items: ItemBatch
+    """Its vectors are empty unless they were asked for."""
+    predictions: Sequence[tuple[str | None, float | None]]
+    codes: Bytes | None
+
+
+class Target(Protocol):
+    name: str
+
+    def describe(self) -> Collection | None: ...
+
+    def existing(self, ids: Sequence[str]) -> set[str]: ...
+
+    def import_items(
+        self, batches: Batches, request: LoadRequest, progress: Progress
+    ) -> ImportReport:
+        """Add or update every item. A fault in the source stores nothing."""
+
+    def add_photographs(
+        self, root: Path, photos: Mapping[Photo, list[str] | None], request: LoadRequest
+    ) -> Iterator[tuple[int, dict[str, str]]]:
+        """Store each with its labels. Yields how many more are done, and why any failed."""
+
+    def fingerprints(self) -> dict[str, str]: ...
+
+    def edit(self, edits: Sequence[ItemEdit]) -> None: ...
+
+    def delete(self, ids: Sequence[str]) -> None: ...
+
+    def set_recall(self, recall: float) -> None: ...
+
+    def build_index(self, progress: Progress) -> None:
+        """Unless a server does that by itself."""
+
+    def reading(
+        self, request: ExportRequest
+    ) -> AbstractContextManager[tuple[Collection, Iterator[Exported]]]:
+        """The collection, and its matching items in the order of arrival."""
