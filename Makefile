@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard hashkin/kernel/csrc/*)
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel
 
 demo: $(VENV)/.installed
 	$(BIN)/hashkin demo
@@ -19,6 +19,17 @@ lint: $(VENV)/.installed-lint
 	cp -R hashkin build/typed/ && cp -R migrations service trainer build/typed/hashkin/
 	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml \
 		--cache-dir ../../.mypy_cache -p hashkin
+
+# For Linux. The wheel is built from the sdist, which checks MANIFEST.in. LDSHARED keeps this
+# interpreter's library path out of the kernel, and auditwheel picks the oldest tag that fits.
+wheel: $(VENV)/.installed-wheel
+	rm -rf build/wheel dist *.egg-info/SOURCES.txt
+	HASHKIN_REQUIRE_KERNEL=1 LDSHARED="$(CC) -shared" \
+		$(BIN)/python -m build --quiet --outdir build/wheel
+	PATH="$(abspath $(BIN)):$$PATH" \
+		$(BIN)/auditwheel repair --strip --wheel-dir dist build/wheel/*.whl
+	$(BIN)/abi3audit --strict --summary dist/*.whl
+	cp build/wheel/*.tar.gz dist/
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,6 @@
 """What pyproject.toml cannot say: the folders that install under `hashkin`, and the C kernel."""
 
+import os
 from pathlib import Path
 
 from setuptools import Extension, find_namespace_packages, setup
@@ -34,13 +35,15 @@ kernel = Extension(
     extra_compile_args=COMPILER_FLAGS,
     libraries=["m"],
     py_limited_api=True,
-    optional=True,  # without a compiler, NumPy scans
+    # A source install with no compiler searches in NumPy. A wheel for others must have the kernel.
+    optional=os.environ.get("HASHKIN_REQUIRE_KERNEL") != "1",
 )
 
 setup(
     packages=[*FOLDERS, *subpackages],
     package_dir=FOLDERS,
     package_data={"": ["py.typed", "*.pyi", "*.html", "*.css", "*.js", "*.svg", "*.mako"]},
+    include_package_data=False,  # the C sources belong in the sdist alone
     ext_modules=[kernel],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )
