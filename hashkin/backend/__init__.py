@@ -7,13 +7,13 @@ themselves. Each takes the engine, then a collection's name and a request if it 
 from hashkin.backend.batching import Batcher
 from hashkin.backend.bulk import LocalTarget
 from hashkin.backend.catalogue import delete_collection, list_collections, put_collection
-from hashkin.backend.duplicates import duplicates
 from hashkin.backend.edits import delete, index, update, update_item
 from hashkin.backend.items import get, get_item, list_items, suggestions
+from hashkin.backend.near_duplicates import duplicates
 from hashkin.backend.operating import back_up, check_database, metrics, restore
 from hashkin.backend.photographs import fingerprints, index_images, query_image, thumbnail
 from hashkin.backend.search import encode, nearest, query, query_batch
-from hashkin.backend.stats import stats
+from hashkin.backend.status import stats
 from hashkin.backend.training import activate, cancel_job, get_job, list_jobs, list_models, retrain
 from hashkin.engine.core import Engine
 from hashkin.engine.maintenance import Maintenance

@@ -34,6 +34,7 @@ _COPIED = {
     schema.codes: 20_000,
     schema.imports: 1_000,
     schema.staged: 2_000,
+    schema.api_keys: 1_000,
 }
 
 

@@ -35,6 +35,8 @@ class Job:
     worker: str | None
     created_at: float
     finished_at: float | None
+    takeovers: int
+    """How often it has been queued again because its worker died."""
 
 
 def _job(row: Row[Any]) -> Job:

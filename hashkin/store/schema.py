@@ -19,7 +19,7 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 # SQLite makes a primary key the row id only if its type is spelt INTEGER.
 _ROW_ID = BigInteger().with_variant(Integer(), "sqlite")
@@ -154,6 +154,7 @@ jobs = Table(
     Column("worker", Text),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
+    Column("takeovers", Integer, nullable=False, server_default="0"),
     Index("jobs_by_state", "state"),
 )
 
@@ -184,4 +185,16 @@ staged = Table(
     Column("metadata", Text),
     Index("staged_by_id", "import_id", "id"),
     sqlite_with_rowid=False,
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("collections", Text, nullable=False),
+    Column("name", Text),
+    Column("created_at", Double, nullable=False),
+    Index("api_keys_by_digest", "digest", unique=True),
 )

@@ -6,7 +6,7 @@ import pytest
 
 from hashkin import backend
 from hashkin.api import requests
-from hashkin.engine import indexing, searching, status, writing
+from hashkin.engine import indexing, searching, writing
 from hashkin.engine.importing import import_items
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import ConflictError, DamagedFileError, NewerFormatError
@@ -340,7 +340,7 @@ def test_a_full_scan_is_kept_off_the_event_loop_whatever_the_model(open_engine, 
 
 def test_advice_names_recall_once_exact_search_is_slow(engine, monkeypatch):
     assert "recall" not in "".join(backend.stats(engine, NAME).advice)
-    monkeypatch.setattr(status, "_MANY_NUMBERS", COUNT * QUERIES.shape[1])
+    monkeypatch.setattr("hashkin.backend.status._MANY_NUMBERS", COUNT * QUERIES.shape[1])
     assert "give the query or the collection a recall" in backend.stats(engine, NAME).advice[1]
     support.set_recall(engine, NAME, 0.9)
     assert "exact" not in "".join(backend.stats(engine, NAME).advice)
