@@ -13,8 +13,8 @@ from hashkin.errors import ConflictError, DamagedFileError, NewerFormatError
 from hashkin.index import Search, fit
 from hashkin.index.fitting import MIN_ITEMS
 from hashkin.items import ItemBatch
+from hashkin.jobs import training
 from hashkin.store import backup, fits
-from hashkin.trainer import job
 from tests.engine import support
 from tests.engine.support import NAME, count_rows, files, search, train
 from tests.index.support import embeddings
@@ -219,14 +219,14 @@ def test_a_replica_compacts_and_answers_while_it_takes_up_anothers_fit(open_engi
 def test_a_model_trained_beside_a_first_fit_is_served_with_it(open_engine, monkeypatch):
     engine, other = open_engine(), open_engine()
     write(engine, 0, COUNT)
-    refit, assess = indexing.refit, job.assess
+    refit, assess = indexing.refit, training.assess
 
     def assess_once_fitted(*arguments):
         assert refit(other, other.require(NAME))
         return assess(*arguments)
 
     monkeypatch.setattr(indexing, "refit", lambda *_: False)
-    monkeypatch.setattr(job, "assess", assess_once_fitted)
+    monkeypatch.setattr(training, "assess", assess_once_fitted)
     train(engine)
     assert rough(engine)[1] == 1
 
