@@ -56,6 +56,15 @@ def http(settings):
         yield client
 
 
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """The folder of a real image model that is too small to take any time."""
+    from tests.images.pictures import save_tiny_model
+
+    save_tiny_model("resnet", folder := tmp_path_factory.mktemp("model"))
+    return folder
+
+
 @pytest.fixture
 def run_job(http, engine):
     """Posts to a route that queues a job, runs the job here, and returns it as it ended."""

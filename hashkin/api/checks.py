@@ -1,6 +1,6 @@
 """Whether input fits a collection and the limits."""
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Container, Sequence, Sized
 from typing import TYPE_CHECKING, Protocol
 
 import orjson
@@ -103,6 +103,10 @@ def check_distinct(ids: Sequence[str], seen: set[str] | None = None) -> None:
         if item_id in seen:
             raise repeated_id(item_id)
         seen.add(item_id)
+
+
+def first_among(ids: Sequence[str], found: Container[str]) -> str:
+    return next(item_id for item_id in ids if item_id in found)
 
 
 def repeated_id(item_id: str) -> InvalidInputError:

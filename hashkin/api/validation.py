@@ -39,6 +39,8 @@ def first_fault(faults: Sequence[Mapping[str, Any]], place: str = "") -> Hashkin
         return type(cause)(subject + cause.message, code=cause.code)
     if fault["type"] == "extra_forbidden":
         return InvalidInputError(f"{subject} is unknown", code="unknown_field")
+    if fault["type"] == "dict_type":  # pydantic words this one way for JSON, and another for Python
+        return InvalidInputError(f"{subject} must be an object")
     if fault["type"] == "missing":
         return InvalidInputError(f"{subject} is missing")
     return InvalidInputError(f"{subject}: {fault['msg'][0].lower()}{fault['msg'][1:]}")

@@ -37,8 +37,10 @@ class LocalTransport(Transport):
             maintenance.start()
             stack.callback(maintenance.stop)
             stack.callback(_cancel_all, self._engine, self._jobs)
-            # Notebooks seldom close a client, so this also runs once it is dropped, and at exit.
+            # Notebooks seldom close a client, so this also runs once it is dropped.
             self._closing = weakref.finalize(self, stack.pop_all().close)
+        # And at exit. `atexit` comes too late: by then a running job's thread pools have failed.
+        threading._register_atexit(self._closing)  # type: ignore[attr-defined]
 
     async def call(self, operation: Operation[R], collection: str, fields: dict[str, Any]) -> R:
         self._check_open()

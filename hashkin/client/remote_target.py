@@ -112,9 +112,7 @@ class RemoteTarget:
             checks.check_distinct(batch.ids, ids)
             known = self.existing(batch.ids) if collection and collection.items else set()
             if known and not request.replace:
-                raise checks.would_overwrite(
-                    f"an item {next(filter(known.__contains__, batch.ids))!r}"
-                )
+                raise checks.would_overwrite(f"an item {checks.first_among(batch.ids, known)!r}")
             updated += len(known)
         if not ids:
             raise checks.nothing_to_import()

@@ -123,7 +123,7 @@ class _Import:
     def _write_in_place(self, prepared: writing.Prepared) -> None:
         with self._locked() as (connection, collection):
             if repeated := items.with_ids(connection, collection.id, prepared.batch.ids):
-                raise checks.repeated_id(next(iter(repeated)))
+                raise checks.repeated_id(checks.first_among(prepared.batch.ids, repeated))
             rows = writing.store_vectors(self._engine, connection, collection, prepared)
             self._settle(collection)
             writer.upsert(connection, collection, rows)
@@ -132,9 +132,9 @@ class _Import:
         batch = prepared.batch
         with self._locked() as (connection, collection):
             if repeated := staging.already_staged(connection, self.id, batch.ids):
-                raise checks.repeated_id(repeated[0])
+                raise checks.repeated_id(checks.first_among(batch.ids, set(repeated)))
             if not overwrite and (known := items.with_ids(connection, collection.id, batch.ids)):
-                raise checks.would_overwrite(f"an item {next(iter(known))!r}")
+                raise checks.would_overwrite(f"an item {checks.first_among(batch.ids, known)!r}")
             if ids_only:
                 taken = zip(collection.reserve_slots(len(batch)), batch.ids, strict=True)
                 rows = [Incoming(slot, item_id, None, None) for slot, item_id in taken]

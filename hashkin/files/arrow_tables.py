@@ -41,7 +41,8 @@ def read_table(source: object, options: ReadOptions) -> Source:
         table = table.drop_columns(["predicted_label", "confidence"])
 
     def pieces(wanted: list[str], rows: int) -> Iterator[Any]:
-        yield from filter(len, table.select(wanted).to_reader(rows))
+        for start in range(0, len(table), rows):
+            yield from table.slice(start, rows).select(wanted).combine_chunks().to_batches()
 
     with reading(_IN_MEMORY):
         if options.transpose:

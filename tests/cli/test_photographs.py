@@ -6,7 +6,7 @@ from hashkin.engine import writing
 from hashkin.images import DEFAULT_MODEL, folders
 from tests.cli.running import Commands
 from tests.files.samples import save, written
-from tests.images.pictures import encoded, fill, needs_model, photographs, save_tiny_model
+from tests.images.pictures import encoded, fill, needs_model, photographs
 
 pytestmark = needs_model
 
@@ -14,13 +14,6 @@ pytestmark = needs_model
 @pytest.fixture
 def cli(tmp_path):
     return Commands(tmp_path / "data")
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("model")
-    save_tiny_model("resnet", folder)
-    return folder
 
 
 @pytest.fixture

@@ -1,18 +1,22 @@
+"""A test that takes `client` runs with each of the three clients, on each of the two databases."""
+
 import itertools
 
 import pytest
 
-from hashkin import Client
 from hashkin.engine.core import Engine
 from hashkin.settings import Settings
+from tests.client.kinds import KINDS, connected
 from tests.servers import serving_in_thread
 
 _numbers = itertools.count()
 
 
-@pytest.fixture(scope="module")
-def service_settings(tmp_path_factory):
-    return Settings(data=tmp_path_factory.mktemp("client") / "data")
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def service_settings(request, tmp_path_factory):
+    is_local = request.param == "sqlite"
+    database = None if is_local else request.getfixturevalue("postgres").new_database()
+    return Settings(data=tmp_path_factory.mktemp("client") / "data", database_url=database)
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +31,14 @@ def service_engine(service_settings):
         yield engine
 
 
+@pytest.fixture(scope="module", params=KINDS)
+def kind(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def any_client(url):
-    with Client(url) as client:
+def any_client(kind, url, service_settings):
+    with connected(kind, url, service_settings) as client:
         yield client
 
 

@@ -1,5 +1,6 @@
 """A real service behind a link that fails as networks and proxies do."""
 
+import asyncio
 import pickle
 
 import httpx
@@ -10,8 +11,11 @@ import hashkin
 from hashkin import Client
 from hashkin.client.transport import Transport
 from hashkin.settings import Settings
+from tests.client.kinds import on_sqlite
 from tests.servers import serving_in_thread
 from tests.waiting import free_port
+
+pytestmark = [on_sqlite, pytest.mark.usefixtures("service_settings")]
 
 
 class FaultyLink(httpx.HTTPTransport):
@@ -152,3 +156,23 @@ def test_keys(tmp_path):
 def test_bad_settings_are_refused_at_once(arguments):
     with pytest.raises(hashkin.InvalidInputError):
         Client(**arguments)
+
+
+def test_the_async_client_retries_and_lets_other_tasks_run(url, name):
+    class Busy(httpx.AsyncHTTPTransport):
+        async def handle_async_request(self, request):
+            if other_task_ran.is_set():
+                return await super().handle_async_request(request)
+            return httpx.Response(503)
+
+    async def other_task():
+        other_task_ran.set()
+
+    async def both():
+        async with hashkin.AsyncClient(
+            url, collection=name, transport=Busy(verify=False)
+        ) as client:
+            return await asyncio.gather(client.index(["a"], [[1, 2]]), other_task())
+
+    other_task_ran = asyncio.Event()
+    assert asyncio.run(both()) == [1, None]

@@ -7,10 +7,11 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import hashkin
-from hashkin import Client
+from hashkin.client.session import Session
 from hashkin.engine import writing
 from hashkin.items import ItemBatch, Picture
 from hashkin.settings import Settings
+from tests.client.kinds import connected, over_http
 from tests.samples import clusters
 from tests.servers import serving_in_thread
 
@@ -115,6 +116,10 @@ def test_deleting_by_id_list_and_filter(client):
     assert [item.id for item in client.items()] == ["b"]
 
 
+def in_tens(session, values, most, split=Session.split):
+    return split(session, values, 10)
+
+
 def with_number(number):
     vectors = VECTORS.astype(np.float64)
     vectors[29, 3] = number
@@ -143,32 +148,33 @@ def with_number(number):
         ({"metadata": [{}] * 29 + [{"x": b"1"}]}, "metadata[29] is not JSON"),
     ],
 )
-def test_a_bad_row_is_named_and_nothing_is_stored(url, any_client, name, fault, message):
-    with (
-        Client(url, collection=name, batch_size=10) as client,
-        pytest.raises(hashkin.InvalidInputError, match=re.escape(message)),
-    ):
+def test_a_bad_row_is_named_and_nothing_is_stored(
+    client, any_client, name, fault, message, monkeypatch
+):
+    monkeypatch.setattr(Session, "split", in_tens)
+    with pytest.raises(hashkin.InvalidInputError, match=re.escape(message)):
         client.index(**{"ids": range(30), "vectors": VECTORS} | fault)
     assert name not in [collection.name for collection in any_client.collections()]
 
 
-def test_a_refusal_in_a_later_request_names_the_row_of_the_whole_call(url, name):
+def test_a_refusal_in_a_later_request_names_the_row_of_the_whole_call(client, monkeypatch):
+    monkeypatch.setattr(Session, "split", in_tens)
     vectors = VECTORS.copy()
     vectors[24] = 0
-    with Client(url, collection=name, batch_size=10) as client:
-        with pytest.raises(
-            hashkin.InvalidInputError, match=r"^items\[24\]\.vector is zero.*first 20 items were st"
-        ):
-            client.index(range(30), vectors, metric="cosine")
-        assert client.stats().items == 20
+    with pytest.raises(
+        hashkin.InvalidInputError, match=r"^items\[24\]\.vector is zero.*first 20 items were st"
+    ):
+        client.index(range(30), vectors, metric="cosine")
+    assert client.stats().items == 20
 
 
-def test_long_calls_fit_a_service_with_small_limits(tmp_path):
+@over_http
+def test_long_calls_fit_a_service_with_small_limits(tmp_path, kind):
     limits = Settings(data=tmp_path, max_write_items=7, max_batch_queries=7, max_body_bytes=3000)
     metadata = [{"text": "é" * (600 if row < 8 else 0)} for row in range(30)]
     ids, shares = list(map(str, range(30))), []
     with serving_in_thread(limits) as http:
-        with Client(str(http.base_url), batch_size=7, batch_bytes=2900) as client:
+        with connected(kind, str(http.base_url), batch_size=7, batch_bytes=2900) as client:
             report = lambda stage, done: shares.append(done)  # noqa: E731
             assert client.index(ids, VECTORS, metadata=metadata, progress=report) == 30
             assert shares == sorted(set(shares))
@@ -178,7 +184,10 @@ def test_long_calls_fit_a_service_with_small_limits(tmp_path):
             assert [item.labels for item in client.get_batch(ids)] == [[id] for id in ids]
             assert [own.ids for own in client.query_batch(VECTORS, 1)] == [[id] for id in ids]
             assert client.delete(ids) == 30
-        with Client(str(http.base_url)) as client, pytest.raises(hashkin.LimitExceededError):
+        with (
+            connected(kind, str(http.base_url)) as client,
+            pytest.raises(hashkin.LimitExceededError),
+        ):
             client.index(ids, VECTORS)
 
 

@@ -1,18 +1,17 @@
-"""Asking for a recall, from the client through a real server."""
+"""Asking for a recall, through each client."""
 
 import pytest
 
 from hashkin import ConflictError, InvalidInputError
 from hashkin.index.fitting import MIN_ITEMS
 from tests.index.support import embeddings
-from tests.waiting import wait_until
 
 QUERIES = embeddings(60, seed=1)[0]
 
 
 def fill(client, first, end):
     client.index(range(first, end), embeddings(end - first, seed=first)[0])
-    wait_until(lambda: not client.stats().indexing, "the index is built")
+    client.wait_indexed()
 
 
 def ids_found(client, **options):

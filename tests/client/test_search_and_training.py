@@ -6,6 +6,7 @@ import pytest
 import hashkin
 from hashkin import Client
 from hashkin.jobs.worker import Worker
+from tests.client.kinds import over_http
 from tests.samples import clusters
 
 VECTORS, KINDS = clusters(200)
@@ -19,14 +20,14 @@ def filled(client):
 
 
 @pytest.fixture
-def work(service_engine):
-    """Runs the queued job."""
+def work(service_engine, kind):
+    """Runs the queued job. A local client runs its own."""
 
     def run():
         with Worker(service_engine) as worker:
             assert worker.run_next()
 
-    return run
+    return (lambda: None) if kind == "local" else run
 
 
 def test_queries_agree_with_brute_force(filled):
@@ -66,6 +67,7 @@ def test_a_bad_query_says_why(filled, arguments, message):
         filled.query(**arguments)
 
 
+@over_http
 def test_train_watch_and_roll_back(filled, work, url, name):
     reports, trainer = [], threading.Thread(target=work)
 
@@ -98,6 +100,7 @@ def test_train_watch_and_roll_back(filled, work, url, name):
         filled.query(id=1, model=2)
 
 
+@over_http
 def test_waiting_can_give_up_and_notices_a_cancellation(filled):
     job = filled.retrain(wait=False)
     with pytest.raises(hashkin.UnavailableError, match="still queued"):

@@ -93,7 +93,7 @@ def test_replicas_rebuilt_files_and_restored_backups_answer_alike(
     write(first, COUNT, COUNT + 500)
     writing.delete_items(first, NAME, [str(row) for row in range(0, 900, 3)])
     assert backend.stats(second, NAME).indexing
-    assert settled(second)["fit"] == 1
+    assert settled(second).fit == 1
     expected = rough(first)
     assert rough(second) == expected
     shutil.rmtree(second.index_root)
@@ -212,7 +212,7 @@ def test_a_replica_compacts_and_answers_while_it_takes_up_anothers_fit(open_engi
 
     assert indexing.refit(second, second.require(NAME), meanwhile)
     assert answered == [None]
-    assert settled(second)["fit"] == 1
+    assert settled(second).fit == 1
     assert rough(second) == rough(first)
 
 
