@@ -29,9 +29,11 @@ __all__ = [
     "InvalidInputError",
     "Item",
     "Job",
+    "Key",
     "LimitExceededError",
     "LoadReport",
     "Model",
+    "NewKey",
     "NotFoundError",
     "Result",
     "Results",
@@ -42,7 +44,18 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from hashkin.api.replies import Codes, Collection, Item, Job, LoadReport, Model, Result, Stats
+    from hashkin.api.replies import (
+        Codes,
+        Collection,
+        Item,
+        Job,
+        Key,
+        LoadReport,
+        Model,
+        NewKey,
+        Result,
+        Stats,
+    )
     from hashkin.client import AsyncClient, Client, Results
     from hashkin.client import open as open
 

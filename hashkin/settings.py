@@ -19,6 +19,7 @@ class Settings(BaseSettings):
     write_key: SecretStr | None = None
     read_key: SecretStr | None = None
     allowed_hosts: str = ""
+    cors_origins: str = ""
 
     max_body_bytes: PositiveInt = 64 << 20
     max_body_values: PositiveInt = 8_000_000
@@ -31,6 +32,13 @@ class Settings(BaseSettings):
     max_filter_conditions: PositiveInt = 256
     max_filter_values: PositiveInt = 10_000
     max_images: PositiveInt = 64
+    max_reply_bytes: PositiveInt = 512 << 20
+
+    request_memory_bytes: PositiveInt = 512 << 20
+    admission_seconds: PositiveFloat = 5
+    body_seconds: PositiveFloat = 10
+    index_memory_bytes: PositiveInt | None = None
+    idle_seconds: PositiveFloat = 600
 
     models_kept: PositiveInt = 5
     compact_after: PositiveInt = 5_000

@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.cors import CORSMiddleware
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 
@@ -16,6 +17,7 @@ from hashkin.api.validation import first_fault
 from hashkin.errors import HashkinError
 from hashkin.settings import Settings
 
+from .access import origins_of
 from .console import add_console
 from .context import Service
 from .dependencies import body_of, refuse_repeats
@@ -62,7 +64,11 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(router)
     add_console(app)
     app.add_middleware(QueryShortcut, service=app.state.service)
-    app.add_middleware(Observed)
+    app.add_middleware(Observed, memory=app.state.service.memory)
+    if origins := origins_of(settings):
+        exposed = ["Location", "Retry-After", "X-Request-Id"]
+        allowed: dict[str, Any] = {"allow_methods": ["*"], "allow_headers": ["*"]}
+        app.add_middleware(CORSMiddleware, allow_origins=origins, expose_headers=exposed, **allowed)
     return app
 
 

@@ -1,48 +1,106 @@
 """What one serving process holds, and how a route calls the backend with it."""
 
+import asyncio
 from collections.abc import Callable
-from typing import Annotated, Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import Depends, Request, Response
+from fastapi import Request, Response
 
 from hashkin import backend
+from hashkin.admission import Budget, Ticket
+from hashkin.api.replies import Key
+from hashkin.errors import AccessDeniedError
 from hashkin.settings import Settings
 
-from .access import Access
+from . import metrics
+from .access import Access, Scope
 from .responses import response_of
 
-
-class Lane:
-    """Threads for one kind of work, so that it cannot hold up the other kinds."""
-
-    def __init__(self, engine: backend.Engine, threads: int) -> None:
-        self.threads = CapacityLimiter(threads)
-        self._engine = engine
-
-    async def __call__(self, function: Callable[..., object], *arguments: Any) -> Response:
-        """Call a function of the backend, and write its reply."""
-        return await to_thread.run_sync(
-            lambda: response_of(function(self._engine, *arguments)), limiter=self.threads
-        )
+_KEPT_BYTES = 64 << 20
 
 
 class Service:
+    """Each kind of work has threads of its own, so that it cannot hold up the other kinds."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.engine = backend.Engine(settings)
-        self.maintenance = backend.Maintenance(self.engine)
-        self.access = Access(settings)
-        self.read = Lane(self.engine, 8)
-        self.write = Lane(self.engine, 4)
-        self.embed = Lane(self.engine, 2)
+        self.access = Access(settings, self.engine)
+        wait = settings.admission_seconds
+        self.memory = Budget("memory", settings.request_memory_bytes, wait, _KEPT_BYTES)
+        self.reads = Budget("reads", 6, wait)
+        self.queries = Budget("queries", 6, wait)
+        self.batches = Budget("batches", 3, wait)
+        self.writes = Budget("writes", 4, wait)
+        self.embeddings = Budget("embeddings", 3, wait)
+        self.threads = CapacityLimiter(64)  # the budgets are the limit
         self.parsers = CapacityLimiter(1)
-        self.batcher = backend.Batcher(self.engine, self.read.threads)
+        self.batcher = backend.Batcher(self.engine, CapacityLimiter(4))
+        budgets = [own for own in vars(self).values() if isinstance(own, Budget)]
+        self.reporter = metrics.Reporter(self.engine, budgets)
+        self.maintenance = backend.Maintenance(self.engine, after_tick=self.reporter.update)
 
 
-async def _service_of(request: Request) -> Service:
-    service: Service = request.app.state.service
-    return service
+@dataclass(slots=True)
+class Call:
+    """One request. Its methods run a function of the backend, and write the reply."""
 
+    service: Service
+    request: Request
+    ticket: Ticket
+    key: Key | None = None
+    """The scoped key that it came with."""
 
-Served: TypeAlias = Annotated[Service, Depends(_service_of)]
+    @property
+    def collections(self) -> list[str] | None:
+        """Those that it may see. None for all."""
+        return None if self.key is None else self.key.collections
+
+    async def authorise(self, scope: Scope, collection: str | None) -> None:
+        caller = await self.service.access.check(self.request.headers, scope)
+        if isinstance(caller, Scope):
+            self.ticket.caller = caller
+            return
+        self.key, self.ticket.caller = caller, caller.id
+        if collection is not None and collection not in caller.collections:
+            # The same whether or not it exists.
+            raise AccessDeniedError("this key is not for that collection")
+
+    async def read(self, function: Callable[..., object], *arguments: Any) -> Response:
+        return await self._run(self.service.reads, function, arguments)
+
+    async def query(self, function: Callable[..., object], *arguments: Any) -> Response:
+        return await self._run(self.service.queries, function, arguments)
+
+    async def batch(self, function: Callable[..., object], *arguments: Any) -> Response:
+        return await self._run(self.service.batches, function, arguments)
+
+    async def write(self, function: Callable[..., object], *arguments: Any) -> Response:
+        return await self._run(self.service.writes, function, arguments)
+
+    async def embed(self, function: Callable[..., object], *arguments: Any) -> Response:
+        return await self._run(self.service.embeddings, function, arguments)
+
+    async def _run(
+        self, threads: Budget, function: Callable[..., object], arguments: tuple[Any, ...]
+    ) -> Response:
+        def respond() -> Response:
+            self.ticket.checkpoint()
+            return response_of(function(self.service.engine, *arguments))
+
+        watching = asyncio.create_task(self._notice_leaving())
+        try:
+            await threads.take(self.ticket.caller)
+            try:
+                return await to_thread.run_sync(respond, limiter=self.service.threads)
+            finally:
+                threads.give_back(self.ticket.caller)
+        finally:
+            watching.cancel()
+
+    async def _notice_leaving(self) -> None:
+        while (await self.request.receive())["type"] != "http.disconnect":
+            pass
+        self.ticket.has_left = True

@@ -1,4 +1,4 @@
-"""Around every request: its id, its one error shape, its metrics and its line in the log."""
+"""Around every request: its id, its ticket, its one error shape, its metrics and its log line."""
 
 import logging
 import os
@@ -10,7 +10,8 @@ from contextlib import suppress
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hashkin.errors import HashkinError, InvalidInputError
+from hashkin.admission import Budget, Ticket, current_ticket
+from hashkin.errors import HashkinError, InvalidInputError, UnavailableError
 from hashkin.logs import request_id
 
 from . import metrics
@@ -23,7 +24,8 @@ _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 
 
 class Observed:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, memory: Budget) -> None:
+        self._memory = memory
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -32,6 +34,8 @@ class Observed:
             return
         started, status, own_id = time.perf_counter(), 0, _id_of(scope)
         request_id.set(own_id.decode())
+        ticket = scope["ticket"] = Ticket(self._memory)
+        current_ticket.set(ticket)
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
@@ -46,6 +50,8 @@ class Observed:
         except Exception as error:
             if not status:
                 await error_response(_as_ours(error))(scope, receive, send_with_id)
+        finally:
+            ticket.release()
         _record(scope, status, time.perf_counter() - started)
 
 
@@ -63,6 +69,8 @@ def _check_path(path: str) -> None:
 
 
 def _as_ours(error: Exception) -> HashkinError:
+    if isinstance(error, MemoryError):  # a transaction that it interrupts is undone
+        error = UnavailableError("the service is out of memory", code="overloaded")
     if not isinstance(error, HashkinError):
         logger.error("a request failed", exc_info=error)
         return HashkinError(f"an unexpected failure; see request {request_id.get()} in the log")

@@ -1,5 +1,7 @@
 """From a request's bytes to a checked model, in bounded memory and without stalling others."""
 
+import asyncio
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, get_args, get_origin
@@ -12,10 +14,10 @@ from starlette.requests import Request
 from hashkin.api.checks import check_count
 from hashkin.api.requests import Body
 from hashkin.api.validation import explain
-from hashkin.errors import InvalidInputError, LimitExceededError
+from hashkin.errors import InvalidInputError, LimitExceededError, UnavailableError
 from hashkin.settings import Settings
 
-from .context import Service
+from .context import Call
 
 T = TypeVar("T")
 B = TypeVar("B", bound=Body)
@@ -25,16 +27,19 @@ B = TypeVar("B", bound=Body)
 _WHOLE_BYTES = 256 << 10
 _PIECE_VALUES = 1_000_000
 _INLINE_BYTES = 64 << 10
+# At its peak a request holds its body, the parsed items, their matrix and the rows to store.
+_MEMORY_A_BYTE = 5
+_SLOWEST_BYTES_A_SECOND = 50_000
 
 _Cut = list[msgspec.Raw] | dict[str, msgspec.Raw] | str | int | float | bool | None
 _cut_fields = msgspec.json.Decoder(dict[str, _Cut]).decode
 
 
-async def read_json(service: Service, request: Request, kind: type[B]) -> B:
-    body = await read_body(request, service.settings.max_body_bytes)
+async def read_json(call: Call, kind: type[B]) -> B:
+    body, service = await read_body(call), call.service
     if body:
         # A form on another site cannot send this type without the browser asking first.
-        check_media_type(request, "application/json")
+        check_media_type(call.request, "application/json")
     asked = kind, body.removeprefix(b"\xef\xbb\xbf") or b"{}", service.settings
     if len(body) <= _INLINE_BYTES:
         return _parse_body(*asked)
@@ -55,20 +60,31 @@ def _too_large(message: str) -> LimitExceededError:
     return LimitExceededError(message, code="body_too_large", status=413)
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """Refuses a body past the limit without reading it whole."""
-    too_large = int(request.headers.get("content-length", 0)) > limit
-    parts, size = [], 0
-    while not too_large:
-        message = await request.receive()
+async def read_body(call: Call) -> bytes:
+    """Refuses a body past the limit without reading it whole, and one that stalls or trickles."""
+    request, limits = call.request, call.service.settings
+    declared = int(request.headers.get("content-length", 0))
+    parts: list[bytes] = []
+    size, held, started, has_more = 0, 0, 0.0, True
+    while (expected := max(declared, size)) <= limits.max_body_bytes:
+        if expected > held:
+            await call.ticket.hold(_MEMORY_A_BYTE * (expected - held))
+            held = expected
+        if not has_more:
+            return b"".join(parts)
+        started = started or time.monotonic()
+        ahead = size / _SLOWEST_BYTES_A_SECOND - (time.monotonic() - started)
+        try:
+            async with asyncio.timeout(limits.body_seconds + min(ahead, 0)):
+                message = await request.receive()
+        except TimeoutError:
+            fault = f"the body stalled for {limits.body_seconds:g} s, or came too slowly"
+            raise UnavailableError(fault, code="body_timeout", status=408) from None
         if message["type"] == "http.disconnect":
             raise incomplete("the client left before the body's end")
         parts.append(message.get("body", b""))
-        size += len(parts[-1])
-        too_large = size > limit
-        if not too_large and not message.get("more_body"):
-            return b"".join(parts)
-    raise _too_large(f"the body is larger than the limit of {limit} bytes")
+        size, has_more = size + len(parts[-1]), message.get("more_body", False)
+    raise _too_large(f"the body is larger than the limit of {limits.max_body_bytes} bytes")
 
 
 def _parse_body(model: type[B], body: bytes, limits: Settings) -> B:

@@ -1,23 +1,59 @@
 """The backend's replies and errors as HTTP responses."""
 
-from fastapi import Response
+import asyncio
+from collections.abc import Iterator
+from itertools import chain
 
-from hashkin.api.encoding import to_json
+from fastapi import Response
+from starlette.types import Receive, Scope, Send
+
+from hashkin.api.encoding import json_pieces, to_json
 from hashkin.api.envelopes import Failure
 from hashkin.errors import HashkinError
 
-_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_JSON = "application/json"
+_HEADERS_BY_STATUS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Retry-After": "1"},
+}
+_UNREAD_SECONDS = 30
 
 
-def response_of(
-    reply: object, status: int = 200, headers: dict[str, str] | None = None
-) -> Response:
+class _Streamed(Response):
+    """Written as it is sent. A client that stops reading is dropped, and holds no memory."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        super().__init__(media_type=_JSON)
+        del self.headers["content-length"]
+        self._pieces = pieces
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        for piece in self._pieces:
+            async with asyncio.timeout(_UNREAD_SECONDS):
+                await send({"type": "http.response.body", "body": piece, "more_body": True})
+            await asyncio.sleep(0)
+        await send({"type": "http.response.body"})
+
+
+def response_of(reply: object) -> Response:
     if isinstance(reply, Response):
         return reply
-    return Response(to_json(reply), status, headers, "application/json")
+    pieces = json_pieces(reply)
+    first, second = next(pieces), next(pieces, None)
+    return (
+        _Streamed(chain([first, second], pieces)) if second else Response(first, media_type=_JSON)
+    )
+
+
+def small_response(
+    reply: object, status: int = 200, headers: dict[str, str] | None = None
+) -> Response:
+    return Response(to_json(reply), status, headers, _JSON)
 
 
 def error_response(error: HashkinError, headers: dict[str, str] | None = None) -> Response:
     message = error.message.encode(errors="replace").decode()
     failure: Failure = {"error": {"code": error.code, "message": message}}
-    return response_of(failure, error.status, headers or _HEADERS_BY_STATUS.get(error.status))
+    return small_response(failure, error.status, headers or _HEADERS_BY_STATUS.get(error.status))

@@ -11,7 +11,7 @@ from hashkin.api.validation import checked
 from hashkin.errors import InvalidInputError
 
 from . import access
-from .context import Service
+from .context import Call, Service
 from .dependencies import CollectionOption
 from .parsing import read_json
 from .routes import ROUTES, search
@@ -30,10 +30,12 @@ class QueryShortcut:
         if not is_query or (options := _options_if_sound(scope["query_string"])) is None:
             await self._app(scope, receive, send)
             return
-        scope["route"], request = self._route, Request(scope, receive)
-        self._service.access.check(request.headers, access.Scope.READ)
-        body = await read_json(self._service, request, QueryRequest)
-        response = await search.query(self._service, options, body)
+        scope["route"], call = (
+            self._route,
+            Call(self._service, Request(scope, receive), scope["ticket"]),
+        )
+        await call.authorise(access.Scope.READ, options.collection)
+        response = await search.query(call, options, await read_json(call, QueryRequest))
         await response(scope, receive, send)
 
 

@@ -13,7 +13,7 @@ from starlette.types import Message, Receive
 from hashkin.api.checks import check_count
 from hashkin.errors import InvalidInputError, LimitExceededError
 
-from .context import Service
+from .context import Call
 from .parsing import check_media_type, incomplete, parse_piece, read_body
 
 T = TypeVar("T")
@@ -22,12 +22,13 @@ _PARSED_AT_ONCE = 64 << 10
 
 
 async def read_upload(
-    service: Service, request: Request, most: int, json_part: str, validate: Callable[[bytes], T]
+    call: Call, most: int, json_part: str, validate: Callable[[bytes], T]
 ) -> tuple[list[tuple[str, bytes]], T | None]:
     """Each file's name and contents, and the JSON part if there is one."""
+    service, request = call.service, call.request
     check_media_type(request, "multipart/form-data")
     limit = service.settings.max_body_bytes
-    body = await read_body(request, limit)
+    body = await read_body(call)
     await to_thread.run_sync(_check_parts, request.headers["content-type"], body, most)
     replayed = Request(request.scope, _replay(body))
     async with replayed.form(max_files=most + 2, max_fields=most + 2, max_part_size=limit) as form:

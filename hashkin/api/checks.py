@@ -1,10 +1,12 @@
 """Whether input fits a collection and the limits."""
 
-from collections.abc import Callable, Container, Sequence, Sized
+import sys
+from collections.abc import Callable, Container, Iterable, Sequence, Sized
 from typing import TYPE_CHECKING, Protocol
 
 import orjson
 
+from hashkin.admission import checkpoint
 from hashkin.arrays import Floats, Metric
 from hashkin.errors import ConflictError, InvalidInputError, LimitExceededError, NotFoundError
 from hashkin.items import Metadata, check_vectors
@@ -127,3 +129,20 @@ def would_overwrite(what: str) -> ConflictError:
         "give a new --id-prefix to add these items, or --replace to overwrite",
         code="would_overwrite",
     )
+
+
+class ReplySize:
+    """Counts what a reply holds as it is read, against the limit and the server's memory."""
+
+    def __init__(self, limits: "Settings") -> None:
+        self._limit, self._nbytes = limits.max_reply_bytes, 0
+
+    def add(self, texts: Iterable[str], other_bytes: int = 0) -> None:
+        nbytes = other_bytes + sum(map(sys.getsizeof, texts))
+        self._nbytes += nbytes
+        if self._nbytes > self._limit:
+            raise LimitExceededError(
+                f"the items of this reply take more than the limit of {self._limit} bytes: "
+                "ask for fewer at a time"
+            )
+        checkpoint(nbytes)

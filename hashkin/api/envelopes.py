@@ -9,7 +9,7 @@ from typing import Generic, NotRequired, TypeVar
 from orjson import Fragment
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from hashkin.api.replies import Collection, Job, Model
+from hashkin.api.replies import Collection, Job, Key, Model
 from hashkin.arrays import Floats
 
 T = TypeVar("T")
@@ -82,6 +82,10 @@ class Jobs(TypedDict):
 
 class Models(TypedDict):
     models: list[Model]
+
+
+class Keys(TypedDict):
+    keys: list[Key]
 
 
 class Health(TypedDict):

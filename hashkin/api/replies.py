@@ -144,3 +144,21 @@ class LoadReport:
     created: bool = False
     layout: str = ""
     """What was read as what, in words."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Key:
+    """A key that opens these collections and no others."""
+
+    id: str
+    scope: Literal["read", "write", "admin"]
+    collections: list[str]
+    name: str | None
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NewKey(Key):
+    """`key` is the secret, which cannot be read again."""
+
+    key: str = field(repr=False)

@@ -19,11 +19,12 @@ from pydantic import (
 from pydantic_core import CoreSchema, core_schema
 
 from hashkin.api.checks import check_count
+from hashkin.api.packed import Packed
 from hashkin.arrays import Floats, Metric, Mode
 from hashkin.errors import InvalidInputError
 from hashkin.images import MAX_PIXELS
 from hashkin.index.plan import MOST_CANDIDATES
-from hashkin.items import checked_id, checked_labels, checked_metadata
+from hashkin.items import checked_id, checked_labels, checked_metadata, checked_name
 from hashkin.recipes import SETTINGS
 from hashkin.settings import Settings
 
@@ -67,7 +68,8 @@ if TYPE_CHECKING:
     Vector: TypeAlias = Floats
     Vectors: TypeAlias = Floats | list[Floats]
     Id: TypeAlias = str
-    Labels: TypeAlias = list[str]
+    Labels: TypeAlias = Packed[list[str]]
+    Metadata: TypeAlias = Packed[dict[str, Any]]
 else:
     Vector = Annotated[
         Annotated[list[float], Field(fail_fast=True)] | str,
@@ -82,13 +84,15 @@ else:
     ]
     Id = Annotated[str | int, _checked_by(checked_id)]
     Labels = Annotated[
-        str | int | Annotated[list[str | int], Field(fail_fast=True)], _checked_by(checked_labels)
+        str | int | Annotated[list[str | int], Field(fail_fast=True)],
+        _checked_by(checked_labels),
+        AfterValidator(Packed),
     ]
+    Metadata = Annotated[dict[str, Any], _checked_by(checked_metadata), AfterValidator(Packed)]
 Name: TypeAlias = Annotated[str, _checked_by(checked_id)]
 """An id or a collection's name in a URL, where everything is text."""
 Ids: TypeAlias = Annotated[list[Id], Field(fail_fast=True)]
 JobId: TypeAlias = Annotated[str, Field(max_length=64)]
-Metadata: TypeAlias = Annotated[dict[str, Any], _checked_by(checked_metadata)]
 Filter: TypeAlias = Annotated[
     dict[str, Any], Field(examples=[{"year": {"$gte": 2020}, "$label": "cat"}])
 ]
@@ -261,6 +265,12 @@ class IdRequest(Body):
 
 class ItemRequest(IdRequest):
     vector: bool = False
+
+
+class KeyRequest(Body):
+    scope: Literal["read", "write", "admin"]
+    collections: Annotated[Ids, Field(min_length=1, max_length=10_000)]
+    name: Annotated[str, _checked_by(checked_name)] | None = None
 
 
 class LoadRequest(Body):

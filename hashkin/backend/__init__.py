@@ -9,6 +9,8 @@ from hashkin.backend.bulk import LocalTarget
 from hashkin.backend.catalogue import delete_collection, list_collections, put_collection
 from hashkin.backend.edits import delete, index, update, update_item
 from hashkin.backend.items import get, get_item, list_items, suggestions
+from hashkin.backend.keys import create_key, delete_key, find_key, list_keys
+from hashkin.backend.monitoring import RecallMonitor
 from hashkin.backend.near_duplicates import duplicates
 from hashkin.backend.operating import back_up, check_database, metrics, restore
 from hashkin.backend.photographs import fingerprints, index_images, query_image, thumbnail
@@ -23,14 +25,18 @@ __all__ = [
     "Engine",
     "LocalTarget",
     "Maintenance",
+    "RecallMonitor",
     "activate",
     "back_up",
     "cancel_job",
     "check_database",
+    "create_key",
     "delete",
     "delete_collection",
+    "delete_key",
     "duplicates",
     "encode",
+    "find_key",
     "fingerprints",
     "get",
     "get_item",
@@ -40,6 +46,7 @@ __all__ = [
     "list_collections",
     "list_items",
     "list_jobs",
+    "list_keys",
     "list_models",
     "metrics",
     "nearest",

@@ -1,7 +1,9 @@
 """`query` for an event loop. Small queries that arrive together share one trip to the database."""
 
 import asyncio
+from collections import deque
 from collections.abc import Sequence
+from contextvars import Context
 from typing import TypeAlias
 
 from anyio import CapacityLimiter, to_thread
@@ -12,8 +14,9 @@ from hashkin.backend.search import single_query, single_reply
 from hashkin.engine import searching
 from hashkin.engine.core import Engine
 from hashkin.engine.searching import Answer, Query
+from hashkin.store.sql import ITEMS_AT_ONCE
 
-_LARGEST_BATCH = 32
+_LEAST_K = 8  # what a query counts for in a batch, however few results it has
 
 _Waiting: TypeAlias = tuple[Query, "asyncio.Future[Answer]"]
 
@@ -25,19 +28,19 @@ class Batcher:
         self._engine = engine
         self._threads = threads
         self._connection = engine.database.async_connection()
-        self._waiting: dict[str, list[_Waiting]] = {}
+        self._waiting: dict[str, deque[_Waiting]] = {}
         self._draining: dict[str, asyncio.Task[None]] = {}
 
-    async def query(self, name: str, request: QueryRequest) -> Found[Row]:
+    async def query_if_small(self, name: str, request: QueryRequest) -> Found[Row] | None:
+        """None for a query that needs a thread of its own."""
         query = single_query(self._engine, request)
         if not searching.is_small(self._engine, name, query):
-            asked = self._engine, name, query
-            answer = await to_thread.run_sync(searching.search, *asked, limiter=self._threads)
-            return single_reply(answer)
+            return None
         loop = asyncio.get_running_loop()
         if name not in self._waiting:
-            self._waiting[name] = []
-            self._draining[name] = loop.create_task(self._drain(name))
+            self._waiting[name] = deque()
+            # In a context of its own, since it works for many requests.
+            self._draining[name] = loop.create_task(self._drain(name), context=Context())
         promised: asyncio.Future[Answer] = loop.create_future()
         self._waiting[name].append((query, promised))
         return single_reply(await promised)
@@ -49,8 +52,10 @@ class Batcher:
     async def _drain(self, name: str) -> None:
         waiting = self._waiting[name]
         try:
-            while batch := waiting[:_LARGEST_BATCH]:
-                del waiting[:_LARGEST_BATCH]
+            while waiting:
+                batch, room = [], ITEMS_AT_ONCE
+                while waiting and (room := room - max(waiting[0][0].search.k, _LEAST_K)) >= 0:
+                    batch.append(waiting.popleft())
                 await self._settle(name, batch)
                 if waiting:
                     await asyncio.sleep(0)  # lets the answers go out

@@ -1,5 +1,7 @@
 """Creating, listing and deleting collections."""
 
+from collections.abc import Sequence
+
 from hashkin.api import checks, replies
 from hashkin.api.envelopes import Collections, Deleted
 from hashkin.api.requests import CollectionRequest
@@ -39,8 +41,9 @@ def put_collection(engine: Engine, name: str, request: CollectionRequest) -> rep
     return described(collection)
 
 
-def list_collections(engine: Engine) -> Collections:
-    return {"collections": [described(row) for row in engine.collections() if row.name]}
+def list_collections(engine: Engine, among: Sequence[str] | None = None) -> Collections:
+    rows = engine.collections() if among is None else map(engine.find, sorted(among))
+    return {"collections": [described(row) for row in rows if row and row.name]}
 
 
 def delete_collection(engine: Engine, name: str) -> Deleted:

@@ -1,7 +1,8 @@
 """Adding, editing and deleting items. Each request happens whole or not at all."""
 
-from hashkin.api import requests
+from hashkin.api import checks, requests
 from hashkin.api.envelopes import Deleted, Indexed, Row, Updated
+from hashkin.api.packed import Unpacking, unpacked
 from hashkin.backend.items import get_item
 from hashkin.backend.vectors import stacked
 from hashkin.engine import writing
@@ -19,8 +20,8 @@ def index(engine: Engine, name: str, request: requests.IndexRequest) -> Indexed:
     batch = ItemBatch(
         ids=[item.id for item in items],
         vectors=stacked(engine, name, [item.vector for item in items], where),
-        labels=[item.labels for item in items],
-        metadata=[item.metadata for item in items],
+        labels=Unpacking([item.labels for item in items]),
+        metadata=Unpacking([item.metadata for item in items]),
     )
     created = writing.write_items(engine, name, batch, metric=request.metric, where=where)
     return {"indexed": len(batch), "created": created}
@@ -28,9 +29,12 @@ def index(engine: Engine, name: str, request: requests.IndexRequest) -> Indexed:
 
 def update(engine: Engine, name: str, request: requests.UpdateRequest) -> Updated:
     request.check_length(engine.settings)
-    edits = [ItemEdit(item.id, item.labels, item.metadata) for item in request.items]
+    checks.check_distinct([item.id for item in request.items])
+    edits = (
+        ItemEdit(item.id, unpacked(item.labels), unpacked(item.metadata)) for item in request.items
+    )
     writing.edit_items(engine, name, edits)
-    return {"updated": len(edits)}
+    return {"updated": len(request.items)}
 
 
 def update_item(engine: Engine, name: str, request: requests.ItemEdit) -> Row:

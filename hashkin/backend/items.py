@@ -1,6 +1,5 @@
 """Fetching and listing items."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,14 @@ from pydantic import TypeAdapter, ValidationError
 from hashkin.api import checks, requests
 from hashkin.api.envelopes import Items, Page, Row
 from hashkin.api.validation import explain
+from hashkin.arrays import Integers
 from hashkin.engine import selecting
 from hashkin.engine.core import Engine
 from hashkin.engine.view import Snapshot
 from hashkin.filters import parse_filter
 from hashkin.index.suggestions import suggest
 from hashkin.store import items, terms
-from hashkin.store.items import Item
+from hashkin.store.sql import ITEMS_AT_ONCE
 
 _json_object = TypeAdapter(dict[str, Any]).validate_json
 
@@ -25,9 +25,9 @@ def get(engine: Engine, name: str, request: requests.GetRequest) -> Items[Row]:
     """Those that exist, in the order asked for."""
     request.check_length(engine.settings)
     with engine.snapshot(name) as snapshot:
-        found = items.with_ids(snapshot.connection, snapshot.collection.id, request.ids)
-        stored = [found[item_id] for item_id in dict.fromkeys(request.ids) if item_id in found]
-        return {"items": _rows(snapshot, stored, request.vector)}
+        keys = items.keys_of(snapshot.connection, snapshot.collection.id, request.ids)
+        found = {row["id"]: row for row in _rows(engine, snapshot, keys, request.vector)}
+    return {"items": [found[own] for own in dict.fromkeys(request.ids) if own in found]}
 
 
 def get_item(engine: Engine, name: str, request: requests.ItemRequest) -> Row:
@@ -45,40 +45,44 @@ def list_items(engine: Engine, name: str, request: requests.ListRequest) -> Page
         raise explain(error, "filter") from None
     limit, after = request.limit, request.after
     with engine.snapshot(name) as snapshot:
-        connection, collection_id = snapshot.connection, snapshot.collection.id
         if filter_ is None:
-            stored = items.after_key(connection, collection_id, after, limit + 1)
+            keys = items.keys_after(snapshot.connection, snapshot.collection.id, after, limit + 1)
         else:
             keys = selecting.matching_keys(snapshot, filter_)
-            stored = items.with_keys(connection, collection_id, keys[keys > after][: limit + 1])
-        cursor = str(stored[limit - 1].key) if stored[limit:] else None
-        return {"items": _rows(snapshot, stored[:limit], request.vector), "next_cursor": cursor}
+            keys = keys[keys > after]
+        rows = _rows(engine, snapshot, keys[:limit], request.vector)
+    return {"items": rows, "next_cursor": str(keys[limit - 1]) if len(keys) > limit else None}
 
 
 def suggestions(engine: Engine, name: str, request: requests.SuggestionsRequest) -> Items[Row]:
     """The unlabelled items whose labels would teach the model most."""
     with engine.snapshot(name) as snapshot:
-        connection, collection_id = snapshot.connection, snapshot.collection.id
-        labelled = terms.labelled_keys(connection, collection_id)
+        labelled = terms.labelled_keys(snapshot.connection, snapshot.collection.id)
         keys = suggest(snapshot.view.index, labelled, request.limit)
-        return {"items": _rows(snapshot, items.with_keys(connection, collection_id, keys))}
+        return {"items": _rows(engine, snapshot, keys, with_vectors=False)}
 
 
-def _rows(snapshot: Snapshot, stored: Sequence[Item], with_vectors: bool = False) -> list[Row]:
-    keys = [item.key for item in stored]
-    predictions = snapshot.view.predictions(keys)
-    rows: list[Row] = [
-        {
-            "id": item.id,
-            "labels": Fragment(item.labels),
-            "predicted_label": predicted,
-            "confidence": confidence,
-            "metadata": Fragment(item.metadata),
-        }
-        for item, (predicted, confidence) in zip(stored, predictions, strict=True)
-    ]
-    if with_vectors and stored:
-        vectors = np.ascontiguousarray(snapshot.view.index.vectors_of(np.array(keys, np.int64)))
-        for row, vector in zip(rows, vectors, strict=True):
-            row["vector"] = vector
+def _rows(engine: Engine, snapshot: Snapshot, keys: Integers, with_vectors: bool) -> list[Row]:
+    view, size = snapshot.view, checks.ReplySize(engine.settings)
+    rows: list[Row] = []
+    for start in range(0, len(keys), ITEMS_AT_ONCE):
+        part = keys[start : start + ITEMS_AT_ONCE]
+        stored = items.with_keys(snapshot.connection, snapshot.collection.id, part)
+        texts = (text for item in stored for text in (item.id, item.labels, item.metadata))
+        size.add(texts, 4 * view.index.dimensions * len(part) * with_vectors)
+        predictions = view.predictions(part.tolist())
+        rows += [
+            {
+                "id": item.id,
+                "labels": Fragment(item.labels),
+                "predicted_label": predicted,
+                "confidence": confidence,
+                "metadata": Fragment(item.metadata),
+            }
+            for item, (predicted, confidence) in zip(stored, predictions, strict=True)
+        ]
+        if with_vectors:
+            vectors = np.ascontiguousarray(view.index.vectors_of(part))
+            for row, vector in zip(rows[start:], vectors, strict=True):
+                row["vector"] = vector
     return rows

@@ -8,6 +8,7 @@ import numpy as np
 from hashkin import images
 from hashkin.api import checks, requests
 from hashkin.api.envelopes import Fingerprints, Found, Indexed, Row
+from hashkin.api.packed import unpacked
 from hashkin.backend.search import query_of, single_reply
 from hashkin.engine import searching, writing
 from hashkin.engine.core import Engine
@@ -46,8 +47,8 @@ def index_images(engine: Engine, name: str, request: requests.ImagesRequest) -> 
     batch = ItemBatch(
         ids=ids,
         vectors=np.stack([image.vector for image in embedded]),
-        labels=[item.labels for item in given],
-        metadata=[item.metadata for item in given],
+        labels=[unpacked(item.labels) for item in given],
+        metadata=[unpacked(item.metadata) for item in given],
         pictures=[
             replace(image.picture, fingerprint=item.fingerprint)
             for image, item in zip(embedded, given, strict=True)

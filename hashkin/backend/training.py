@@ -1,6 +1,7 @@
 """Asking for training or a change of model, and following the job. A worker does the work."""
 
 import dataclasses
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -31,18 +32,25 @@ def activate(
     return _submit(engine, name, {"version": request.version}, worker)
 
 
-def get_job(engine: Engine, request: requests.JobRequest) -> replies.Job:
+def get_job(
+    engine: Engine, request: requests.JobRequest, among: Sequence[str] | None = None
+) -> replies.Job:
+    """With `among`, a job of any other collection is as if it did not exist."""
     with engine.database.read() as connection:
         job = jobs.find(connection, request.id)
-    if job is None:
+        owner = job and among is not None and collections.with_id(connection, job.collection).name
+    if job is None or (among is not None and owner not in among):
         raise NotFoundError(f"there is no job {request.id!r}", code="job_not_found")
     return _reply(replies.Job, vars(job))
 
 
-def cancel_job(engine: Engine, request: requests.JobRequest) -> replies.Job:
+def cancel_job(
+    engine: Engine, request: requests.JobRequest, among: Sequence[str] | None = None
+) -> replies.Job:
     """A job that has ended stays as it is."""
+    job = get_job(engine, request, among)
     with engine.database.write() as connection:
-        jobs.cancel(connection, request.id)
+        jobs.cancel(connection, job.id)
     return get_job(engine, request)
 
 

@@ -47,7 +47,7 @@ def serve(
 
     with engine:
         settings: Settings = engine.settings
-        if not (is_loopback(host) or allow_open or Access(settings).has_keys):
+        if not (is_loopback(host) or allow_open or Access(settings, engine).has_keys):
             raise InvalidInputError(
                 f"with no key, anyone who can reach {host} could read and delete everything: "
                 "set HASHKIN_ADMIN_KEY, or pass --allow-open"

@@ -1,6 +1,17 @@
 """The Python clients: of a server, blocking or awaited, and of a data folder."""
 
-from hashkin.api.replies import Codes, Collection, Item, Job, LoadReport, Model, Result, Stats
+from hashkin.api.replies import (
+    Codes,
+    Collection,
+    Item,
+    Job,
+    Key,
+    LoadReport,
+    Model,
+    NewKey,
+    Result,
+    Stats,
+)
 from hashkin.client.async_client import AsyncClient
 from hashkin.client.client import Client, open
 from hashkin.client.results import Results
@@ -12,8 +23,10 @@ __all__ = [
     "Collection",
     "Item",
     "Job",
+    "Key",
     "LoadReport",
     "Model",
+    "NewKey",
     "Result",
     "Results",
     "Stats",

@@ -15,7 +15,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hashkin.api.envelopes import Found
-from hashkin.api.replies import Codes, Collection, Item, Job, LoadReport, Model, Result, Stats
+from hashkin.api.replies import (
+    Codes,
+    Collection,
+    Item,
+    Job,
+    Key,
+    LoadReport,
+    Model,
+    NewKey,
+    Result,
+    Stats,
+)
 from hashkin.arrays import Metric
 from hashkin.client import bulk, inputs, operations
 from hashkin.client.http import AsyncHttp, HttpSettings
@@ -421,6 +432,27 @@ class AsyncClient:
     async def delete_collection(self, name: str) -> bool:
         """Delete a collection with its items and models. Returns whether it existed."""
         return bool((await self._of(name, "name").call(operations.DELETE_COLLECTION))["deleted"])
+
+    async def create_key(
+        self,
+        scope: Literal["read", "write", "admin"],
+        collections: Iterable[str],
+        *,
+        name: str | None = None,
+    ) -> NewKey:
+        """A key that opens these collections and no others. Its secret is shown this once."""
+        listed = inputs.as_list(collections, "collections")
+        fields = inputs.json_object(given(scope=scope, collections=listed, name=name), "the key")
+        return await self._session.call(operations.CREATE_KEY, **fields)
+
+    async def list_keys(self) -> list[Key]:
+        """The scoped keys, without their secrets, oldest first."""
+        return (await self._session.call(operations.LIST_KEYS))["keys"]
+
+    async def delete_key(self, key: Key | str) -> bool:
+        """Revoke a key, or the one with this id. Returns whether it existed."""
+        key_id = inputs.name_of(key.id if isinstance(key, Key) else key, "key")
+        return bool((await self._session.call(operations.DELETE_KEY, id=key_id))["deleted"])
 
     async def metrics(self) -> str:
         """The service's figures, as Prometheus text."""

@@ -136,6 +136,9 @@ class Client:
     collections = _blocking(AsyncClient.collections)
     create_collection = _giving_a_client(AsyncClient.create_collection)
     delete_collection = _blocking(AsyncClient.delete_collection)
+    create_key = _blocking(AsyncClient.create_key)
+    list_keys = _blocking(AsyncClient.list_keys)
+    delete_key = _blocking(AsyncClient.delete_key)
     metrics = _blocking(AsyncClient.metrics)
     is_ready = _blocking(AsyncClient.is_ready)
 

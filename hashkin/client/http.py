@@ -36,7 +36,7 @@ _LONGEST_PAUSE_SECONDS = 30
 
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _CUT_OFF = (httpx.NetworkError, httpx.RemoteProtocolError)
-_NOT_CARRIED_OUT = {429, 503}
+_NOT_CARRIED_OUT = {408, 429, 503}
 _PERHAPS_CARRIED_OUT = {502, 504}
 
 _ERROR_OF_CODE = {

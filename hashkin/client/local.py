@@ -33,7 +33,7 @@ class LocalTransport(Transport):
         with ExitStack() as stack:
             self._engine = stack.enter_context(backend.Engine(settings))
             backend.check_database(self._engine)
-            maintenance = backend.Maintenance(self._engine, loads_all=False)
+            maintenance = backend.Maintenance(self._engine, preloads=False)
             maintenance.start()
             stack.callback(maintenance.stop)
             stack.callback(_cancel_all, self._engine, self._jobs)

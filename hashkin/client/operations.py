@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hashkin.api import envelopes
 from hashkin.api.envelopes import Deleted, Found, Indexed, Items, Page
-from hashkin.api.replies import Collection, Item, Job, Result, Stats
+from hashkin.api.replies import Collection, Item, Job, NewKey, Result, Stats
 from hashkin.arrays import Floats
 
 R = TypeVar("R")
@@ -59,6 +59,13 @@ DELETE_COLLECTION = Operation(
 )
 LIST_COLLECTIONS = Operation(
     "list_collections", "GET /collections", envelopes.Collections, of_collection=False
+)
+CREATE_KEY = Operation(
+    "create_key", "POST /admin/keys", NewKey, repeatable=False, of_collection=False
+)
+LIST_KEYS = Operation("list_keys", "GET /admin/keys", envelopes.Keys, of_collection=False)
+DELETE_KEY = Operation(
+    "delete_key", "DELETE /admin/keys/{id}", Deleted, repeatable=False, of_collection=False
 )
 METRICS = Operation("metrics", "GET /metrics", str, of_collection=False)
 READY = Operation("check_database", "GET /readyz", envelopes.Health, of_collection=False)

@@ -119,7 +119,7 @@ class RemoteTarget:
         return ids, updated
 
     def _set_embedder(self, request: LoadRequest) -> None:
-        if request.model:
+        if request.model and request.model != getattr(self.describe(), "embedder", None):
             self._call(operations.PUT_COLLECTION, embedder=request.model, metric=request.metric)
 
     def _upload(self, root: Path, photos: Mapping[Photo, list[str] | None]) -> dict[str, str]:

@@ -13,17 +13,14 @@ from hashkin.store.collections import Collection
 from hashkin.store.jobs import Job
 
 
-def drop_deleted(engine: Engine) -> list[Collection]:
-    """Let go of the memory and files of collections that are gone. Returns those that remain."""
+def drop_deleted(engine: Engine) -> None:
+    """Remove the folders of collections that are gone. This reads every collection's row."""
     # Listed first: a folder made after the database is read must not look abandoned.
     folders = list(engine.index_root.glob("*"))
-    present = engine.collections()
-    engine.forget_all_but({found.epoch for found in present if found.name is not None})
-    epochs = {collection.epoch for collection in present}
+    epochs = {collection.epoch for collection in engine.collections()}
     for folder in folders:
         if folder.name not in epochs:
             shutil.rmtree(folder, ignore_errors=True)
-    return present
 
 
 def clear_leftovers(engine: Engine, collection_id: int) -> None:

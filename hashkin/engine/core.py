@@ -9,9 +9,13 @@ from typing import Self
 from sqlalchemy import Connection
 
 from hashkin.api.checks import missing_collection
+from hashkin.arrays import Floats
 from hashkin.engine.index_store import IndexStore
+from hashkin.engine.loaded_collections import LoadedCollections
 from hashkin.engine.loaded_index import LoadedIndex, ReplacedError
 from hashkin.engine.view import Snapshot, View
+from hashkin.filters import Filter
+from hashkin.index import Search
 from hashkin.model import Model
 from hashkin.settings import Settings
 from hashkin.store import collections, models
@@ -26,8 +30,9 @@ class Engine:
         self.settings = settings
         self.database = Database.of(settings)
         self.index_root = _index_root(settings, self.database)
-        self.loaded: dict[str, LoadedIndex] = {}
-        self._models: dict[str, tuple[int, Model]] = {}
+        self.loaded = LoadedCollections(settings)
+        self.latest_query: tuple[str, Floats, Search, Filter | None] | None = None
+        """With its collection's name, for measuring recall."""
 
     def __enter__(self) -> Self:
         return self
@@ -60,6 +65,7 @@ class Engine:
         with self.database.write() as connection:
             if isinstance(which, str):
                 collection = collections.require(connection, which, lock=True)
+                self.load(which, collection)
             else:
                 collection = collections.again(connection, which, lock=True)
             yield connection, collection
@@ -68,16 +74,17 @@ class Engine:
     def index_store(self, collection: Collection) -> IndexStore:
         return IndexStore(self.database, self.index_root, collection)
 
-    def load(self, name: str) -> LoadedIndex:
-        if (loaded := self.loaded.get(name)) is not None:
+    def load(self, name: str, row: Collection | None = None) -> LoadedIndex:
+        """Its files are opened by the first snapshot, or by maintenance."""
+        if (loaded := self.loaded.use(name)) is not None:
             return loaded
-        loaded = LoadedIndex(self.database, self.index_root, self.require(name), self.settings)
-        return self.loaded.setdefault(name, loaded)
+        row = row or self.require(name)
+        return self.loaded.add(LoadedIndex(self.database, self.index_root, row, self.settings), row)
 
     def view_in_hand(self, name: str) -> View | None:
-        """The latest view, which the database may have left behind."""
-        loaded = self.loaded.get(name)
-        return None if loaded is None else loaded.view
+        """The latest view, which the database may have left behind. This is no use of it."""
+        entry = self.loaded.get(name)
+        return None if entry is None else entry.index.view
 
     @contextmanager
     def snapshot(self, name: str) -> Iterator[Snapshot]:
@@ -93,23 +100,17 @@ class Engine:
 
     def active_model(self, collection: Collection) -> Model | None:
         """The model that the row names, for a writer, who needs no index."""
-        version = collection.active_model
-        if version is None:
+        if (version := collection.active_model) is None:
             return None
-        cached = self._models.get(collection.epoch)
-        if cached is None or cached[0] != version:
-            with self.database.read() as connection:
-                cached = version, models.load(connection, collection.id, version)
-            self._models[collection.epoch] = cached
-        return cached[1]
-
-    def forget_all_but(self, epochs: set[str]) -> None:
-        """Release what is held for collections that have been deleted."""
-        for name, loaded in list(self.loaded.items()):
-            if loaded.epoch not in epochs:
-                self.loaded.pop(name, None)
-        for epoch in set(self._models) - epochs:
-            self._models.pop(epoch, None)
+        self.load(name := collection.name or "", collection)
+        entry, wanted = self.loaded.get(name), (collection.epoch, version)
+        if entry and (cached := entry.model) and cached[0] == wanted:
+            return cached[1]
+        with self.database.read() as connection:
+            model = models.load(connection, collection.id, version)
+        if entry:
+            entry.model = wanted, model
+        return model
 
 
 def _index_root(settings: Settings, database: Database) -> Path:

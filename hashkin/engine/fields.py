@@ -3,8 +3,6 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 import orjson
@@ -78,10 +76,6 @@ class Written:
             for key, values in zip(self.keys, self.values_in(field), strict=True)
         }
 
-    @cached_property
-    def _metadata(self) -> list[dict[str, Any]]:
-        return [orjson.loads(row.metadata) for row in self._rows]
-
     def _read(self, field: str) -> Iterator[set[bytes]]:
         if field == ID:
             return ({sortable(row.id)} for row in self._rows)
@@ -90,4 +84,5 @@ class Written:
         if field == PREDICTED_LABEL:
             predictions = self._view.predictions(self.keys)
             return ({sortable(label)} if label else set() for label, _ in predictions)
-        return (values_of(own[field]) if field in own else set() for own in self._metadata)
+        parsed = (orjson.loads(row.metadata) for row in self._rows)
+        return (values_of(own[field]) if field in own else set() for own in parsed)

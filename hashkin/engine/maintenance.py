@@ -3,39 +3,54 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from filelock import Timeout
 
 from hashkin.engine import cleanup, indexing, workers
 from hashkin.engine.core import Engine
+from hashkin.engine.loaded_collections import Entry, resident_bytes
 from hashkin.errors import DamagedFileError, HashkinError, NotFoundError, UnavailableError
 from hashkin.index.fitting import MIN_ITEMS
+from hashkin.store import collections
 from hashkin.store.collections import Collection
 
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
-_CLEARING_SECONDS = 10.0
+# A small collection is looked at on every tick for a while after each use, and else seldom.
+_ACTIVE_SECONDS = 3.0
+_IDLE_LOOK_SECONDS = 60.0
+_CLEANUP_SECONDS = 10.0
+_ORPHANS_SECONDS = 2.0
+_SWEEP_SECONDS = 300.0
 _RETRY_FIT_SECONDS = 30.0
 
 
 class Maintenance:
-    """Runs in every serving process. File locks and transactions keep them from colliding."""
+    """Looks after the collections that this process uses. Others cost it nothing.
 
-    def __init__(self, engine: Engine, *, loads_all: bool = True) -> None:
-        """Without `loads_all`, it looks after only those collections that the process uses."""
+    Every process has its own. File locks and transactions keep them from colliding.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        *,
+        preloads: bool = True,
+        after_tick: Callable[[], None] = lambda: None,
+    ) -> None:
         self.ready = threading.Event()
-        """Set once every collection that existed at the start can be searched."""
+        """Set once the largest collections that existed at the start can be searched."""
+        if not preloads:
+            self.ready.set()
         self._engine = engine
-        self._loads_all = loads_all
+        self._after_tick = after_tick
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="maintenance", daemon=True)
-        self._cleared: dict[tuple[str, str | None, int | None], float] = {}
         self._fitting: threading.Thread | None = None
-        self._no_fit_until: dict[str, float] = {}
-        self._well_fitted: dict[str, tuple[int, int | None, int | None]] = {}
-        """By epoch, the sequence number, fit and model at which nothing was pending."""
+        self._not_before: dict[Hashable, float] = {}
+        """When each chore is next due."""
         self._failures: set[str] = set()
         self._earlier_failures: set[str] = set()
 
@@ -55,19 +70,21 @@ class Maintenance:
                 self._attempt(self.tick)
             except UnavailableError as error:
                 self._report(error)
+            self._attempt(self._after_tick)
             self._earlier_failures, self._failures = self._failures, set()
             self._stopping.wait(_TICK_SECONDS)
 
-    def _attempt(self, work: Callable[..., object], *arguments: object) -> None:
+    def _attempt(self, work: Callable[..., object], *arguments: object) -> object:
         """One collection's trouble must not hold up the others. The database's ends the tick."""
         try:
-            work(*arguments)
+            return work(*arguments)
         except (NotFoundError, Timeout):
             pass  # deleted meanwhile, or another process is at it
         except UnavailableError:
             raise
         except Exception as error:
             self._report(error)
+        return None
 
     def _report(self, error: Exception) -> None:
         if str(error) not in self._failures | self._earlier_failures:
@@ -76,46 +93,78 @@ class Maintenance:
         self._failures.add(str(error))
 
     def tick(self) -> None:
-        present = cleanup.drop_deleted(self._engine)
-        named = [collection for collection in present if collection.name is not None]
-        if not self._loads_all:
-            named = [collection for collection in named if collection.name in self._engine.loaded]
+        engine, now = self._engine, time.monotonic()
         if not self.ready.is_set():
-            for collection in named:
-                self._attempt(self._load, collection.name)
+            self._preload()
             self.ready.set()
-        for collection in named:
-            self._attempt(self._maintain, collection)
-            self._attempt(self._start_fit_if_due, collection)
-        self._attempt(workers.fail_orphaned_jobs, self._engine)
-        self._clear(present)
+        for name, entry in engine.loaded.copy().items():
+            is_active = now - entry.used_at < _ACTIVE_SECONDS or entry.is_large
+            if (self._is_due(name, _IDLE_LOOK_SECONDS) or is_active) and name in engine.loaded:
+                self._attempt(self._maintain, name, entry)
+        if self._is_due("orphans", _ORPHANS_SECONDS):
+            self._attempt(workers.fail_orphaned_jobs, engine)
+            engine.loaded.unload_unneeded()
+            self._not_before = {own: at for own, at in self._not_before.copy().items() if at > now}
+        for collection_id, named in engine.database.read_once(collections.UNTIDY):
+            self._clean_up(collection_id, named)
+        if self._is_due("sweep", _SWEEP_SECONDS):
+            cleanup.drop_deleted(engine)
+
+    def _is_due(self, chore: Hashable, period: float) -> bool:
+        """If so, it is not due again for this long."""
+        if (now := time.monotonic()) < self._not_before.get(chore, 0):
+            return False
+        self._not_before[chore] = now + period
+        return True
+
+    def _preload(self) -> None:
+        """As many as fit of those that take a moment to load."""
+        loaded, room = self._engine.loaded, self._engine.loaded.most_bytes
+        slow = [own for own in self._engine.collections() if own.item_count >= MIN_ITEMS]
+        for collection in sorted(slow, key=resident_bytes, reverse=True)[: loaded.most // 2]:
+            if collection.name is not None and room > 0:
+                self._attempt(self._load, collection.name)
+                room -= resident_bytes(collection)
 
     def _load(self, name: str) -> None:
         with self._engine.snapshot(name):
             pass
 
-    def _maintain(self, collection: Collection) -> None:
-        loaded = self._engine.load(collection.name or "")
-        if loaded.epoch == collection.epoch:
-            loaded.maintain(collection)
-
-    def _start_fit_if_due(self, collection: Collection) -> None:
-        """A fit takes long, so it has a thread of its own. A process makes one at a time."""
-        state = collection.sequence, collection.fit, collection.active_model
-        if (
-            (collection.fit is None and collection.item_count < MIN_ITEMS)
-            or self._well_fitted.get(collection.epoch) == state
-            or time.monotonic() < self._no_fit_until.get(collection.epoch, 0)
-            or (self._fitting and self._fitting.is_alive())
-        ):
+    def _maintain(self, name: str, entry: Entry) -> None:
+        collection = self._engine.find(name)
+        if collection is None or collection.epoch != entry.index.epoch:
+            self._engine.loaded.pop(name, None)
+            self._not_before.pop("sweep", None)
             return
-        with self._engine.snapshot(collection.name or "") as snapshot:
+        entry.collection = collection
+        self._attempt(entry.index.maintain, collection)
+        if self._attempt(self._start_fit_if_due, entry):
+            entry.used_at = time.monotonic()  # or nobody would take the fit up
+        self._clean_up(collection.id, name, collection.active_model)
+
+    def _clean_up(self, collection_id: int, *state: object) -> None:
+        """At once after a deletion or a change of model, and otherwise now and then."""
+        period = min(_CLEANUP_SECONDS, self._engine.settings.history_seconds)
+        if self._is_due((collection_id, *state), period) and not self._stopping.is_set():
+            self._attempt(cleanup.clear_leftovers, self._engine, collection_id)
+
+    def _start_fit_if_due(self, entry: Entry) -> bool:
+        """Whether one is pending. It takes long, so a process makes one at a time, in a thread."""
+        collection = entry.collection
+        state = collection.sequence, collection.fit, collection.active_model
+        if state == entry.fitted_at or (not collection.fit and collection.item_count < MIN_ITEMS):
+            return False
+        is_put_off = time.monotonic() < self._not_before.get(("fit", collection.epoch), 0)
+        if is_put_off or (self._fitting and self._fitting.is_alive()):
+            return True
+        with entry.index.snapshot() as snapshot:
             view = snapshot.view
-        if indexing.is_pending(view):
-            self._fitting = threading.Thread(None, self._fit, "fit", [view.collection], daemon=True)
-            self._fitting.start()
-        else:
-            self._well_fitted[collection.epoch] = view.collection.sequence, view.fit, view.version
+        if not indexing.is_pending(view):
+            entry.fitted_at = view.collection.sequence, view.fit, view.version
+            return False
+        self._fitting = threading.Thread(None, self._fit, "fit", [view.collection], daemon=True)
+        self._fitting.start()
+        return True
 
     def _fit(self, collection: Collection) -> None:
         def unless_stopping(_stage: str, _done: float) -> None:
@@ -127,17 +176,5 @@ class Maintenance:
         except (NotFoundError, DamagedFileError, indexing.AbandonedError):
             pass  # deleted meanwhile, being rebuilt, or stopping
         except Exception as error:
-            self._no_fit_until[collection.epoch] = time.monotonic() + _RETRY_FIT_SECONDS
+            self._not_before["fit", collection.epoch] = time.monotonic() + _RETRY_FIT_SECONDS
             self._report(error)
-
-    def _clear(self, present: list[Collection]) -> None:
-        """Clear up after a deletion or a change of model at once, and otherwise now and then."""
-        now, cleared = time.monotonic(), {}
-        period = min(_CLEARING_SECONDS, self._engine.settings.history_seconds)
-        for collection in present:
-            state = collection.epoch, collection.name, collection.active_model
-            cleared[state] = self._cleared.get(state, -period)
-            if now - cleared[state] >= period and not self._stopping.is_set():
-                self._attempt(cleanup.clear_leftovers, self._engine, collection.id)
-                cleared[state] = now
-        self._cleared = cleared

@@ -5,14 +5,16 @@ then fetches the results if that view is still current. The transactional path f
 the database, so it always has an answer. Large queries take it at once, so as not to search twice.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hashkin.admission import checkpoint
 from hashkin.api import checks
 from hashkin.api.checks import Where
 from hashkin.arrays import Floats, Integers
@@ -25,10 +27,15 @@ from hashkin.index import Hits, Search, Selection
 from hashkin.index.plan import DEFAULT_RECALL
 from hashkin.store import items, results
 from hashkin.store.results import Expected, Rows
+from hashkin.store.sql import ITEMS_AT_ONCE, in_chunks
 
 # What a small query may touch: about a millisecond's worth.
 _MOST_RESULTS = 100
 _MOST_BYTES = 8_000_000
+# A batch is searched in steps that read this much, so that it can stop once its client has left.
+_STEP_BYTES = 2_000_000_000
+_LEAST_STEP = 16
+_BYTES_A_RESULT = 600
 
 
 @dataclass(slots=True)
@@ -76,7 +83,7 @@ def search(engine: Engine, name: str, query: Query) -> Answer:
 
 def attempt(engine: Engine, name: str, queries: Sequence[Query]) -> Attempt | None:
     """Search the view in hand. None unless every query is small, and that view may be current."""
-    loaded = engine.loaded.get(name)
+    loaded = engine.loaded.use(name)
     if loaded is None or loaded.is_busy or (view := loaded.view) is None:
         return None
     hits = []
@@ -89,14 +96,15 @@ def attempt(engine: Engine, name: str, queries: Sequence[Query]) -> Attempt | No
             hits += view.index.search(vectors, view.with_default_recall(query.search), allowed)
         except HashkinError:
             return None  # the present view might accept it
+        engine.latest_query = name, vectors, query.search, query.filter
     row = view.collection
     expected = Expected(row.name, row.epoch, row.sequence, view.version or 0, _keys_of(hits))
     return Attempt(view, hits, expected)
 
 
 def is_small(engine: Engine, name: str, query: Query) -> bool:
-    """Whether it may run on an event loop, and share a transaction with others."""
-    if isinstance(query.subjects, list) or (view := engine.view_in_hand(name)) is None:
+    """Whether it may share a batch with others, and so perhaps run on an event loop."""
+    if (view := engine.view_in_hand(name)) is None:
         return False
     allowed = selecting.known_selection(view, query.filter) if query.filter else None
     return _is_small(view, query, allowed)
@@ -119,11 +127,16 @@ def in_transaction(
     with engine.snapshot(name) as snapshot:
         for query in queries:
             try:
-                found.append(_hits(snapshot, query))
+                found.append(_hits(engine, snapshot, query))
             except (ConflictError, InvalidInputError, NotFoundError) as refusal:
                 found.append(refusal)
         keys = _keys_of([hits for own in found if isinstance(own, list) for hits in own])
-        rows = results.fetch(snapshot.connection, snapshot.collection, list(set(keys)))
+        rows: Rows = {}
+        size = checks.ReplySize(engine.settings)
+        checkpoint(_BYTES_A_RESULT * len(keys))
+        for part in in_chunks(sorted(set(keys)), ITEMS_AT_ONCE):
+            rows |= (fetched := results.fetch(snapshot.connection, snapshot.collection, part))
+            size.add(chain.from_iterable(fetched.values()))
     return [Answer(snapshot.view, own, rows) if isinstance(own, list) else own for own in found]
 
 
@@ -135,12 +148,16 @@ def nearest(engine: Engine, name: str, query: Query) -> tuple[NDArray[np.str_], 
         recall = query.search.recall or view.collection.recall or DEFAULT_RECALL
         options = query.search._replace(recall=recall)
         if query.filter or options.offset or options.max_distance is not None:
-            hits = _hits(snapshot, replace(query, search=options))
+            hits = _hits(engine, snapshot, replace(query, search=options))
             keys = np.concatenate([own.keys for own in hits])
             distances = np.concatenate([own.distances for own in hits])
             counts = np.array([len(own.keys) for own in hits])
         else:
-            keys, distances = view.index.nearest(_checked(view, query, query.subjects), options)
+            vectors = _checked(view, query, query.subjects)
+            steps = _steps(view, len(vectors), options, None)
+            parts = [view.index.nearest(vectors[step], options) for step in steps]
+            keys, distances = map(np.concatenate, zip(*parts, strict=True))
+            engine.latest_query = name, vectors[:1].copy(), options, None
             counts = np.full(len(keys), keys.shape[1])
         read = partial(items.ids_of, snapshot.connection, snapshot.collection.id)
         ids = view.id_cache.ids_of(keys, view.index, read)
@@ -152,11 +169,24 @@ def nearest(engine: Engine, name: str, query: Query) -> tuple[NDArray[np.str_], 
     return padded
 
 
-def _hits(snapshot: Snapshot, query: Query) -> list[Hits]:
+def _hits(engine: Engine, snapshot: Snapshot, query: Query) -> list[Hits]:
     vectors, excluded = _subjects(snapshot, query)
     allowed = selecting.selection(snapshot, query.filter) if query.filter else None
     view, options = snapshot.view, snapshot.view.with_default_recall(query.search)
-    return view.index.search(_checked(view, query, vectors), options, allowed, excluded)
+    vectors, hits = _checked(view, query, vectors), []
+    for step in _steps(view, len(vectors), options, allowed):
+        left_out = None if excluded is None else excluded[step]
+        hits += view.index.search(vectors[step], options, allowed, left_out)
+    engine.latest_query = view.collection.name or "", vectors[:1].copy(), options, query.filter
+    return hits
+
+
+def _steps(view: View, count: int, options: Search, allowed: Selection | None) -> Iterator[slice]:
+    each = view.index.bytes_read(options, allowed) if count > _LEAST_STEP else 0
+    size = max(_LEAST_STEP, _STEP_BYTES // max(each, 1))
+    for start in range(0, count, size):
+        checkpoint()
+        yield slice(start, start + size)
 
 
 def _subjects(snapshot: Snapshot, query: Query) -> tuple[Floats, Integers | None]:

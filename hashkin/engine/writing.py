@@ -1,7 +1,8 @@
 """Adding, editing and deleting items. Each call is one durable transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import orjson
 from sqlalchemy import Connection
@@ -18,8 +19,10 @@ from hashkin.settings import Settings
 from hashkin.store import collections, items, slots, writer
 from hashkin.store.collections import Collection
 from hashkin.store.items import Item
-from hashkin.store.sql import ROWS_AT_ONCE
+from hashkin.store.sql import ITEMS_AT_ONCE
 from hashkin.store.writer import Incoming
+
+_EDITS_AT_ONCE = 64  # their metadata is objects, which take far more room than JSON
 
 
 @dataclass(frozen=True)
@@ -99,20 +102,21 @@ def write_items(
         collection.dimensions = batch.vectors.shape[1]
         collection.embedder = embedder or collection.embedder
         collections.save(connection, collection)
+    engine.load(name, collection)  # so that maintenance indexes it
     return created
 
 
-def edit_items(engine: Engine, name: str, edits: Sequence[ItemEdit]) -> None:
-    """Change labels and metadata. If an id is unknown, nothing is changed."""
-    ids = [edit.id for edit in edits]
-    checks.check_distinct(ids)
+def edit_items(engine: Engine, name: str, edits: Iterable[ItemEdit]) -> None:
+    """Change distinct items' labels and metadata. If an id is unknown, nothing is changed."""
+    remaining = iter(edits)
     with engine.locked(name) as (connection, collection):
-        existing = items.with_ids(connection, collection.id, ids)
-        if unknown := [item_id for item_id in ids if item_id not in existing]:
-            raise checks.missing_item(unknown[0])
-        edited = (_edited(existing[edit.id], edit, engine.settings) for edit in edits)
-        new = [item for item in edited if item != existing[item.id]]
-        writer.replace(connection, collection, [existing[item.id] for item in new], new)
+        while part := list(islice(remaining, _EDITS_AT_ONCE)):
+            existing = items.with_ids(connection, collection.id, [edit.id for edit in part])
+            if unknown := [edit.id for edit in part if edit.id not in existing]:
+                raise checks.missing_item(unknown[0])
+            edited = (_edited(existing[edit.id], edit, engine.settings) for edit in part)
+            new = [item for item in edited if item != existing[item.id]]
+            writer.replace(connection, collection, [existing[item.id] for item in new], new)
 
 
 def _edited(item: Item, edit: ItemEdit, limits: Settings) -> Item:
@@ -129,9 +133,9 @@ def _edited(item: Item, edit: ItemEdit, limits: Settings) -> Item:
 def delete_items(engine: Engine, name: str, ids: Sequence[str]) -> int:
     """Returns how many of them existed."""
     with engine.locked(name) as (connection, collection):
-        doomed = list(items.with_ids(connection, collection.id, ids).values())
-        slots.free(connection, collection, _remove(connection, collection, doomed))
-    return len(doomed)
+        keys = items.keys_of(connection, collection.id, ids)
+        slots.free(connection, collection, remove_keys(connection, collection, keys))
+    return len(keys)
 
 
 def delete_matching(engine: Engine, name: str, filter_: Filter) -> int:
@@ -147,12 +151,8 @@ def delete_matching(engine: Engine, name: str, filter_: Filter) -> int:
 def remove_keys(connection: Connection, collection: Collection, keys: Integers) -> list[int]:
     """Delete items from a locked collection. Returns the slots that they have left."""
     left = []
-    for start in range(0, len(keys), ROWS_AT_ONCE):
-        doomed = items.with_keys(connection, collection.id, keys[start : start + ROWS_AT_ONCE])
-        left += _remove(connection, collection, doomed)
+    for start in range(0, len(keys), ITEMS_AT_ONCE):
+        doomed = items.with_keys(connection, collection.id, keys[start : start + ITEMS_AT_ONCE])
+        writer.replace(connection, collection, doomed, [])
+        left += [item.slot for item in doomed]
     return left
-
-
-def _remove(connection: Connection, collection: Collection, doomed: Sequence[Item]) -> list[int]:
-    writer.replace(connection, collection, doomed, [])
-    return [item.slot for item in doomed]

@@ -4,7 +4,18 @@ import dataclasses
 import secrets
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, Table, bindparam, delete, func, insert, select, tuple_, update
+from sqlalchemy import (
+    Connection,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    tuple_,
+    union,
+    update,
+)
 from sqlalchemy.sql import ColumnElement
 
 from hashkin.api.checks import missing_collection
@@ -72,6 +83,18 @@ BY_NAME = Statement(_by_name)
 _BY_ID = Statement(_by_id)
 _LOCK_BY_NAME = Statement(_by_name.with_for_update())
 _LOCK_BY_ID = Statement(_by_id.with_for_update())
+# Collections that may have leftovers although nobody uses them: deleted ones, and imports' targets.
+UNTIDY = Statement(
+    union(
+        *(
+            select(collections.c.id, collections.c.name).where(condition)
+            for condition in (
+                collections.c.name.is_(None),
+                collections.c.id.in_(select(schema.imports.c.collection)),
+            )
+        )
+    )
+)
 _SAVE = Statement(
     update(collections)
     .where(collections.c.id == bindparam("own_id"))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import BigInteger, Connection, bindparam, exists, literal_column, select
 
 from hashkin.arrays import Integers
@@ -38,9 +39,14 @@ _columns = [items.c[name] for name in Item._fields]
 _own = select(*_columns).where(items.c.collection == bindparam("collection"))
 _WITH_IDS = Statement(_own.where(Among(items.c.id, "ids")))
 _WITH_KEYS = Statement(_own.where(Among(items.c.key, "keys")))
-_AFTER_KEY = Statement(
-    _own.where(items.c.key > bindparam("after")).order_by(items.c.key).limit(bindparam("most"))
+_following = (
+    select(items.c.key)
+    .where(items.c.collection == bindparam("collection"), items.c.key > bindparam("after"))
+    .order_by(items.c.key)
+    .limit(bindparam("most"))
+    .subquery()
 )
+_KEYS_AFTER = Statement(select(joined_integers(_following.c.key)))
 _CHANGED = Statement(_own.where(items.c.changed.between(bindparam("first"), bindparam("last"))))
 
 _keys = select(joined_integers(items.c.key)).where(items.c.collection == bindparam("collection"))
@@ -80,9 +86,10 @@ def with_keys(connection: Connection, collection_id: int, keys: Integers) -> lis
     return [Item._make(rows[key]) for key in wanted if key in rows]
 
 
-def after_key(connection: Connection, collection_id: int, key: int, most: int) -> list[Item]:
-    rows = _AFTER_KEY(connection, collection=collection_id, after=key, most=most)
-    return list(map(Item._make, rows))
+def keys_after(connection: Connection, collection_id: int, key: int, most: int) -> Integers:
+    """Ascending."""
+    ((keys,),) = _KEYS_AFTER(connection, collection=collection_id, after=key, most=most)
+    return np.sort(split_integers(keys))
 
 
 def changed_between(
@@ -107,11 +114,15 @@ def ids_of(
     return split_integers(found), ids.split(_LEAST) if ids else []
 
 
+def keys_of(connection: Connection, collection_id: int, ids: Sequence[str]) -> Integers:
+    """Of those that exist, in no order."""
+    return split_integers(_KEYS_OF_IDS(connection, collection=collection_id, ids=list(ids))[0][0])
+
+
 def keys_with(connection: Connection, collection_id: int, wanted: Wanted, most: int) -> Integers:
     """The keys of the items whose id meets a condition. A range gives up to `most`."""
     if wanted.values is not None:
-        ids = [value[1:].decode() for value in wanted.values]
-        return split_integers(_KEYS_OF_IDS(connection, collection=collection_id, ids=ids)[0][0])
+        return keys_of(connection, collection_id, [value[1:].decode() for value in wanted.values])
     low, high = (edge[1:].decode().replace("\0", _LEAST) for edge in (wanted.low, wanted.high))
     rows = _KEYS_BETWEEN_IDS(
         connection, collection=collection_id, low=low, high=high or _PAST_ALL_IDS, most=most

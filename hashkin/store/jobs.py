@@ -75,6 +75,10 @@ def of_collection(connection: Connection, collection_id: int) -> list[Job]:
     return _where(connection, jobs.c.collection == collection_id)
 
 
+def count_by_state(connection: Connection) -> dict[str, int]:
+    return dict(connection.execute(select(jobs.c.state, func.count()).group_by(jobs.c.state)).all())
+
+
 def open_job(connection: Connection, collection_id: int) -> Job | None:
     return next(iter(_where(connection, jobs.c.collection == collection_id, _is_open)), None)
 

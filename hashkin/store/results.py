@@ -20,7 +20,7 @@ from sqlalchemy import (
 from hashkin.store.collections import Collection
 from hashkin.store.database import Database
 from hashkin.store.schema import collections, items
-from hashkin.store.sql import Among, Joined, Statement, in_chunks
+from hashkin.store.sql import Among, Joined, Statement
 
 if TYPE_CHECKING:
     from hashkin.store.async_connection import AsyncConnection
@@ -51,10 +51,8 @@ Rows = dict[int, tuple[str, str, str]]
 
 
 def fetch(connection: Connection, collection: Collection, keys: Sequence[int]) -> Rows:
-    rows: Rows = {}
-    for chunk in in_chunks(keys):
-        rows |= _split(_ROWS(connection, id=collection.id, keys=chunk)[0][0])
-    return rows
+    """For no more than `ITEMS_AT_ONCE` keys."""
+    return _split(_ROWS(connection, id=collection.id, keys=keys)[0][0])
 
 
 class Expected(NamedTuple):

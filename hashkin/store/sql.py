@@ -34,6 +34,8 @@ from hashkin.arrays import Integers
 T = TypeVar("T")
 
 ROWS_AT_ONCE = 5_000
+ITEMS_AT_ONCE = 250
+"""For whole rows of items, each of which may have 128 KiB of labels and metadata."""
 _ROWS_A_STATEMENT = 50  # SQLite takes half as long again over them one at a time
 
 

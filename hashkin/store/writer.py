@@ -9,9 +9,10 @@ from sqlalchemy import Connection, bindparam, delete
 from hashkin.store import items, schema, terms
 from hashkin.store.collections import Collection
 from hashkin.store.items import NO_LABELS, NO_METADATA, Item
-from hashkin.store.sql import Among, Statement, insert_rows
+from hashkin.store.sql import ITEMS_AT_ONCE, Among, Statement, in_chunks, insert_rows
 from hashkin.store.terms import Term
 
+_JSON_BYTES = 256 << 10
 _DELETE = Statement(
     delete(schema.items).where(
         schema.items.c.collection == bindparam("collection"), Among(schema.items.c.key, "keys")
@@ -30,6 +31,11 @@ class Incoming(NamedTuple):
 
 def upsert(connection: Connection, collection: Collection, rows: Sequence[Incoming]) -> list[int]:
     """Add or update items. Returns the slots that the updated ones have left."""
+    parts = in_chunks(rows, ITEMS_AT_ONCE)
+    return [slot for part in parts for slot in _upsert(connection, collection, part)]
+
+
+def _upsert(connection: Connection, collection: Collection, rows: Sequence[Incoming]) -> list[int]:
     existing = items.with_ids(connection, collection.id, [row.id for row in rows])
     written = []
     for slot, item_id, labels, metadata in rows:
@@ -57,15 +63,25 @@ def replace(
     ]
     insert_rows(connection, schema.items, rows)
 
-    old_terms, new_terms = _terms_of(old), _terms_of(new)
-    terms.remove(connection, collection.id, old_terms - new_terms)
-    terms.add(connection, collection.id, new_terms - old_terms)
+    _replace_terms(connection, collection, old, new)
 
     now = time.time()
     gone = {item.key for item in old}.difference(item.key for item in new)
     graves = [(collection.id, collection.stamp(), key, now) for key in gone]
     insert_rows(connection, schema.tombstones, graves)
     _count(collection, old, new)
+
+
+def _replace_terms(
+    connection: Connection, collection: Collection, old: Sequence[Item], new: Sequence[Item]
+) -> None:
+    """In several parts if need be, since terms take a hundred times the room of their JSON."""
+    largest = max((len(item.labels) + len(item.metadata) for item in (*old, *new)), default=1)
+    keys = sorted({item.key for item in (*old, *new)})
+    for part in map(set, in_chunks(keys, 1 + _JSON_BYTES // largest)):
+        before, after = (_terms_of([row for row in own if row.key in part]) for own in (old, new))
+        terms.remove(connection, collection.id, before - after)
+        terms.add(connection, collection.id, after - before)
 
 
 def _terms_of(rows: Sequence[Item]) -> set[tuple[int, Term]]:

@@ -6,28 +6,32 @@ from hashkin import backend
 from hashkin.api.envelopes import Collections, Deleted
 from hashkin.api.replies import Collection
 from hashkin.api.requests import CollectionRequest, Name
+from hashkin.errors import AccessDeniedError
+from hashkin.images import DEFAULT_MODEL
 
-from ..context import Served
-from ..dependencies import ADMIN, READ, WRITE, Json, NoOptions
+from ..dependencies import ADMIN, READ_OF_ANY, WRITE, Json, NoOptions, ThisCall
 
 router = APIRouter(tags=["collections"])
 
 
-@router.get("/collections", dependencies=READ, response_model=Collections)
-async def list_collections(service: Served, _: NoOptions) -> Response:
-    """Every collection, by name."""
-    return await service.read(backend.list_collections)
+@router.get("/collections", dependencies=READ_OF_ANY, response_model=Collections)
+async def list_collections(call: ThisCall, _: NoOptions) -> Response:
+    """Every collection that the key opens, by name."""
+    return await call.read(backend.list_collections, call.collections)
 
 
 @router.put("/collections/{name:path}", dependencies=WRITE, response_model=Collection)
 async def create_collection(
-    service: Served, _: NoOptions, name: Name, body: Json[CollectionRequest]
+    call: ThisCall, _: NoOptions, name: Name, body: Json[CollectionRequest]
 ) -> Response:
     """Create a collection, or set its recall. Another metric, length or embedder is a conflict."""
-    return await service.write(backend.put_collection, name, body)
+    if call.key is not None and body.embedder not in (None, DEFAULT_MODEL):
+        # The server would download or read whatever it names.
+        raise AccessDeniedError("a key that is scoped to collections cannot choose an image model")
+    return await call.write(backend.put_collection, name, body)
 
 
 @router.delete("/collections/{name:path}", dependencies=ADMIN, response_model=Deleted)
-async def delete_collection(service: Served, _: NoOptions, name: Name) -> Response:
+async def delete_collection(call: ThisCall, _: NoOptions, name: Name) -> Response:
     """Delete a collection with its items, models and jobs."""
-    return await service.write(backend.delete_collection, name)
+    return await call.write(backend.delete_collection, name)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 from pydantic import TypeAdapter
 
 from hashkin import backend
@@ -10,8 +10,7 @@ from hashkin.api import requests
 from hashkin.api.envelopes import Fingerprints, Found, Indexed
 from hashkin.api.replies import Result
 
-from ..context import Served
-from ..dependencies import READ, WRITE, CollectionOption, InCollection
+from ..dependencies import READ, WRITE, CollectionOption, InCollection, ThisCall
 from ..uploads import read_upload
 
 router = APIRouter(tags=["images"])
@@ -39,11 +38,11 @@ def _multipart(file: dict[str, Any], json_part: str, meaning: str) -> dict[str, 
     response_model=Found[Result],
     openapi_extra=_multipart(_BINARY, "options", "JSON: the options of POST /query."),
 )
-async def query_image(service: Served, options: InCollection, request: Request) -> Response:
+async def query_image(call: ThisCall, options: InCollection) -> Response:
     """The items nearest to a photograph, embedded by the collection's own image model."""
-    files, wanted = await read_upload(service, request, 1, "options", _search_options)
+    files, wanted = await read_upload(call, 1, "options", _search_options)
     query = requests.ImageQueryRequest(files=files, options=wanted or requests.SearchOptions())
-    return await service.embed(backend.query_image, options.collection, query)
+    return await call.embed(backend.query_image, options.collection, query)
 
 
 @router.post(
@@ -54,12 +53,12 @@ async def query_image(service: Served, options: InCollection, request: Request) 
         {"type": "array", "items": _BINARY}, "items", "JSON: id, labels and metadata of each file."
     ),
 )
-async def index_images(service: Served, options: InCollection, request: Request) -> Response:
+async def index_images(call: ThisCall, options: InCollection) -> Response:
     """Embed and store photographs, all or none. An id defaults to the file's name."""
-    most = service.settings.max_images
-    files, items = await read_upload(service, request, most, "items", _image_items)
+    most = call.service.settings.max_images
+    files, items = await read_upload(call, most, "items", _image_items)
     upload = requests.ImagesRequest(files=files, items=items)
-    return await service.embed(backend.index_images, options.collection, upload)
+    return await call.embed(backend.index_images, options.collection, upload)
 
 
 @router.get(
@@ -68,7 +67,7 @@ async def index_images(service: Served, options: InCollection, request: Request)
     response_class=Response,
     responses={200: {"content": {"image/*": {"schema": _BINARY}}}},
 )
-async def get_thumbnail(service: Served, options: InCollection, id: requests.Name) -> Response:
+async def get_thumbnail(call: ThisCall, options: InCollection, id: requests.Name) -> Response:
     """An item's picture, where one was stored."""
 
     def respond(engine: backend.Engine) -> Response:
@@ -76,10 +75,10 @@ async def get_thumbnail(service: Served, options: InCollection, id: requests.Nam
         headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "private, max-age=60"}
         return Response(picture.thumbnail, headers=headers, media_type=picture.media_type)
 
-    return await service.read(respond)
+    return await call.read(respond)
 
 
 @router.get("/fingerprints", dependencies=READ, response_model=Fingerprints)
-async def list_fingerprints(service: Served, options: Annotated[PageOptions, Query()]) -> Response:
+async def list_fingerprints(call: ThisCall, options: Annotated[PageOptions, Query()]) -> Response:
     """A page of photographs' fingerprints, by id, so that an upload can skip the unchanged."""
-    return await service.read(backend.fingerprints, options.collection, options)
+    return await call.read(backend.fingerprints, options.collection, options)

@@ -10,8 +10,7 @@ from hashkin.api.envelopes import Deleted, Indexed, Items, Page, Updated
 from hashkin.api.replies import Item
 from hashkin.api.requests import Name
 
-from ..context import Served
-from ..dependencies import READ, WRITE, CollectionOption, InCollection, Json
+from ..dependencies import READ, WRITE, CollectionOption, InCollection, Json, ThisCall
 
 router = APIRouter(tags=["items"])
 
@@ -30,67 +29,65 @@ class SuggestionOptions(requests.SuggestionsRequest, CollectionOption):
 
 @router.post("/index", dependencies=WRITE, response_model=Indexed)
 async def index(
-    service: Served, options: InCollection, body: Json[requests.IndexRequest]
+    call: ThisCall, options: InCollection, body: Json[requests.IndexRequest]
 ) -> Response:
     """Add or update items, all or none. Labels and metadata that are left out are kept."""
-    return await service.write(backend.index, options.collection, body)
+    return await call.write(backend.index, options.collection, body)
 
 
 @router.post("/get", dependencies=READ, response_model=Items[Item])
 async def get_items(
-    service: Served, options: InCollection, body: Json[requests.GetRequest]
+    call: ThisCall, options: InCollection, body: Json[requests.GetRequest]
 ) -> Response:
     """Those of the items that exist."""
-    return await service.read(backend.get, options.collection, body)
+    return await call.read(backend.get, options.collection, body)
 
 
 @router.get("/items", dependencies=READ, response_model=Page[Item])
-async def list_items(service: Served, options: Annotated[ListOptions, Query()]) -> Response:
+async def list_items(call: ThisCall, options: Annotated[ListOptions, Query()]) -> Response:
     """A page of items, in the order in which they were first added."""
-    return await service.read(backend.list_items, options.collection, options)
+    return await call.read(backend.list_items, options.collection, options)
 
 
 @router.get("/items/{id:path}", dependencies=READ, response_model=Item)
-async def get_item(service: Served, options: Annotated[ItemOptions, Query()], id: Name) -> Response:
+async def get_item(call: ThisCall, options: Annotated[ItemOptions, Query()], id: Name) -> Response:
     """One item."""
     request = requests.ItemRequest(id=id, vector=options.vector)
-    return await service.read(backend.get_item, options.collection, request)
+    return await call.read(backend.get_item, options.collection, request)
 
 
 @router.patch("/items/{id:path}", dependencies=WRITE, response_model=Item)
 async def edit_item(
-    service: Served, options: InCollection, id: Name, body: Json[requests.Edit]
+    call: ThisCall, options: InCollection, id: Name, body: Json[requests.Edit]
 ) -> Response:
     """Replace an item's labels, and merge keys into its metadata; null removes a key."""
-    request = requests.ItemEdit(id=id, **dict(body))
-    return await service.write(backend.update_item, options.collection, request)
+    request = requests.ItemEdit.model_construct(id=id, labels=body.labels, metadata=body.metadata)
+    return await call.write(backend.update_item, options.collection, request)
 
 
 @router.post("/update", dependencies=WRITE, response_model=Updated)
 async def edit_items(
-    service: Served, options: InCollection, body: Json[requests.UpdateRequest]
+    call: ThisCall, options: InCollection, body: Json[requests.UpdateRequest]
 ) -> Response:
     """PATCH for many items, all or none."""
-    return await service.write(backend.update, options.collection, body)
+    return await call.write(backend.update, options.collection, body)
 
 
 @router.delete("/items/{id:path}", dependencies=WRITE, response_model=Deleted)
-async def delete_item(service: Served, options: InCollection, id: Name) -> Response:
+async def delete_item(call: ThisCall, options: InCollection, id: Name) -> Response:
     """Delete one item, if it exists."""
-    return await service.write(backend.delete, options.collection, requests.DeleteRequest(ids=[id]))
+    return await call.write(backend.delete, options.collection, requests.DeleteRequest(ids=[id]))
 
 
 @router.post("/delete", dependencies=WRITE, response_model=Deleted)
 async def delete_items(
-    service: Served, options: InCollection, body: Json[requests.DeleteRequest]
+    call: ThisCall, options: InCollection, body: Json[requests.DeleteRequest]
 ) -> Response:
     """Delete items by id or by filter."""
-    return await service.write(backend.delete, options.collection, body)
+    return await call.write(backend.delete, options.collection, body)
 
 
 @router.get("/labels/suggestions", dependencies=READ, response_model=Items[Item])
-async def suggest_items(
-    service: Served, options: Annotated[SuggestionOptions, Query()]
-) -> Response:
+async def suggest_items(call: ThisCall, options: Annotated[SuggestionOptions, Query()]) -> Response:
     """The unlabelled items most worth labelling: uncertain, and unlike each other."""
-    return await service.read(backend.suggestions, options.collection, options)
+    return await call.batch(backend.suggestions, options.collection, options)

@@ -9,16 +9,15 @@ from hashkin.api.replies import Stats
 from hashkin.errors import UnavailableError
 
 from .. import metrics
-from ..context import Served
-from ..dependencies import READ, InCollection, NoOptions
+from ..dependencies import READ, READ_OF_ALL, InCollection, NoOptions, ThisCall
 
 router = APIRouter(tags=["operating"])
 
 
 @router.get("/stats", dependencies=READ, response_model=Stats)
-async def stats(service: Served, options: InCollection) -> Response:
+async def stats(call: ThisCall, options: InCollection) -> Response:
     """A collection's size and model, and advice on when to retrain."""
-    return await service.read(backend.stats, options.collection)
+    return await call.read(backend.stats, options.collection)
 
 
 @router.get("/healthz")
@@ -28,16 +27,17 @@ async def healthz(_: NoOptions) -> Health:
 
 
 @router.get("/readyz")
-def readyz(service: Served, _: NoOptions) -> Health:
+def readyz(call: ThisCall, _: NoOptions) -> Health:
     """The database answers, and the indexes are loaded."""
-    health = backend.check_database(service.engine)
-    if not service.maintenance.ready.wait(timeout=0.25):
+    health = backend.check_database(call.service.engine)
+    if not call.service.maintenance.ready.wait(timeout=0.25):
         raise UnavailableError("the indexes are still being loaded", code="not_ready")
     return health
 
 
-@router.get("/metrics", dependencies=READ, response_class=PlainTextResponse)
-def prometheus_metrics(service: Served, _: NoOptions) -> Response:
+@router.get("/metrics", dependencies=READ_OF_ALL, response_class=PlainTextResponse)
+def prometheus_metrics(call: ThisCall, _: NoOptions) -> Response:
     """Prometheus text, summed over this server's workers."""
-    text = backend.metrics(service.engine) + metrics.exposition()
+    call.service.reporter.update_budgets()
+    text = backend.metrics(call.service.engine) + metrics.exposition()
     return Response(text, media_type=metrics.MEDIA_TYPE)

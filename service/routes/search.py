@@ -7,32 +7,36 @@ from hashkin.api import requests
 from hashkin.api.envelopes import Found, HexCodes, Nearest
 from hashkin.api.replies import Result
 
-from ..context import Served
-from ..dependencies import READ, InCollection, Json
-from ..responses import response_of
+from ..dependencies import READ, InCollection, Json, ThisCall
+from ..responses import small_response
 
 router = APIRouter(tags=["search"], dependencies=READ)
 
 
 @router.post("/query", response_model=Found[Result])
 async def query(
-    service: Served, options: InCollection, body: Json[requests.QueryRequest]
+    call: ThisCall, options: InCollection, body: Json[requests.QueryRequest]
 ) -> Response:
     """The items nearest to a vector, or to a stored item."""
-    return response_of(await service.batcher.query(options.collection, body))
+    found = await call.service.batcher.query_if_small(options.collection, body)
+    if found is None:
+        return await call.query(backend.query, options.collection, body)
+    response = small_response(found)
+    await call.ticket.hold(len(response.body))
+    return response
 
 
 @router.post("/query/batch", response_model=Found[list[Result]])
 async def query_batch(
-    service: Served, options: InCollection, body: Json[requests.BatchQueryRequest]
+    call: ThisCall, options: InCollection, body: Json[requests.BatchQueryRequest]
 ) -> Response:
     """Several searches with the same options, from one model and one moment."""
-    return await service.read(backend.query_batch, options.collection, body)
+    return await call.batch(backend.query_batch, options.collection, body)
 
 
 @router.post("/nearest", response_model=Nearest)
 async def nearest(
-    service: Served, options: InCollection, body: Json[requests.NearestRequest]
+    call: ThisCall, options: InCollection, body: Json[requests.NearestRequest]
 ) -> Response:
     """The ids and distances of each vector's nearest items, and nothing else about them."""
 
@@ -44,12 +48,12 @@ async def nearest(
             "distances": [row[own].tolist() for row, own in zip(distances, is_found, strict=True)],
         }
 
-    return await service.read(as_lists)
+    return await call.batch(as_lists)
 
 
 @router.post("/encode", response_model=HexCodes)
 async def encode(
-    service: Served, options: InCollection, body: Json[requests.EncodeRequest]
+    call: ThisCall, options: InCollection, body: Json[requests.EncodeRequest]
 ) -> Response:
     """The active model's codes, as hex in numpy.packbits order."""
-    return await service.read(backend.encode, options.collection, body)
+    return await call.batch(backend.encode, options.collection, body)

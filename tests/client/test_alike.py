@@ -21,6 +21,7 @@ VECTORS, KINDS_OF_ROWS = clusters(120)
 FRAME = pd.DataFrame({"id": ["x", "y", "3"], "embedding": list(VECTORS[:3] + 1), "n": [1, 2, 3]})
 # These differ between any two runs.
 VARYING = {hashkin.Job: {"id", "created_at", "finished_at"}, hashkin.Stats: {"trainers"}}
+VARYING |= dict.fromkeys([hashkin.Key, hashkin.NewKey], frozenset(["id", "key", "created_at"]))
 VARYING[hashkin.Model] = {"created_at", "training_seconds"}
 
 SCRIPT = [
@@ -86,6 +87,10 @@ SCRIPT = [
     lambda c: (c.models(), c.jobs(), c.stats(), c.collections()),
     lambda c: c.cancel(c.jobs()[0]),
     lambda c: c.job("ghost"),
+    lambda c: c.create_key("owner", ["shop"]),
+    lambda c: c.create_key("read", []),
+    lambda c: (c.create_key("read", ["shop"], name="till"), c.list_keys()),
+    lambda c: (c.delete_key(c.list_keys()[0]), c.delete_key("ghost"), c.list_keys()),
     lambda c: c.load(FRAME, dry_run=True),
     lambda c: c.load(FRAME, metric="l2"),
     lambda c: c.load(FRAME.drop(columns="id")),

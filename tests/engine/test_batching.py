@@ -23,7 +23,12 @@ def test_queries_that_arrive_together_get_their_own_fresh_answers(engine):
     def together(asked):
         async def ask():
             batcher = backend.Batcher(engine, CapacityLimiter(2))
-            answers = (batcher.query("default", query) for query in asked)
+
+            async def answer(query):
+                found = await batcher.query_if_small("default", query)
+                return found or backend.query(engine, "default", query)
+
+            answers = map(answer, asked)
             async with aclosing(batcher):
                 return await asyncio.gather(*answers, return_exceptions=True)
 

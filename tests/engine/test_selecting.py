@@ -177,7 +177,7 @@ def test_predicted_labels_follow_writes_and_models(engine):
 def keys_in(snapshot, source, engine):
     filter_ = parse_filter(source, engine.settings)
     query = searching.Query(np.ones((1, 1), "f4"), Search(mode="exact", k=100), filter_)
-    return sorted(searching._hits(snapshot, query)[0].keys.tolist())
+    return sorted(searching._hits(engine, snapshot, query)[0].keys.tolist())
 
 
 @pytest.mark.parametrize("loaded_first", [True, False])
@@ -229,7 +229,7 @@ def test_fields_can_outlive_an_index_file(engine, monkeypatch):
         carried = snapshot.view.filter_cache.for_another_file()
     store(engine, numbered([-1]))
     engine.index_store(engine.require(NAME)).refresh(0, wait=True)
-    engine.loaded[NAME].maintain(engine.require(NAME))
+    engine.load(NAME).maintain(engine.require(NAME))
     monkeypatch.delattr(fields, "pages")
     with engine.snapshot(NAME) as snapshot:
         later = Snapshot(snapshot.connection, replace(snapshot.view, filter_cache=carried))

@@ -1,0 +1,47 @@
+"""What a process can tell of its own health."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from hashkin.engine import selecting
+from hashkin.engine.core import Engine
+from hashkin.index import Search
+
+_LEAST_SECONDS = 1.0
+_SHARE_OF_TIME = 0.005
+
+
+class Recall(NamedTuple):
+    collection: str
+    share: float
+
+
+class RecallMonitor:
+    """Repeats a small sample of live queries in modes `similar` and `exact`, and compares them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._next_at = 0.0
+
+    def sample(self) -> Recall | None:
+        """Of the latest query. None if it is too soon, or the index had no part in that query."""
+        latest, self._engine.latest_query = self._engine.latest_query, None
+        if latest is None or (started := time.monotonic()) < self._next_at:
+            return None
+        name, vector, search, filter_ = latest
+        view = self._engine.view_in_hand(name)
+        if view is None or view.fit is None or search.mode not in ("similar", "semantic"):
+            return None
+        allowed = selecting.known_selection(view, filter_) if filter_ else None
+        if (filter_ and allowed is None) or vector.shape[1] != view.index.dimensions:
+            return None
+        similar = search._replace(mode="similar", offset=0, max_distance=None)
+        (found,) = view.index.search(vector, view.with_default_recall(similar), allowed)
+        (true,) = view.index.search(vector, Search(search.k, "exact"), allowed)
+        self._next_at = started + max(_LEAST_SECONDS, (time.monotonic() - started) / _SHARE_OF_TIME)
+        if not len(true.keys):
+            return None
+        # A tie with the last true neighbour is as good as it.
+        return Recall(name, float(np.mean(found.distances <= true.distances[-1])))
