@@ -14,6 +14,7 @@ import chromadb
 import lancedb
 import numpy as np
 import pyarrow as pa
+from lancedb.index import IvfFlat, IvfHnswSq, IvfRq, IvfSq
 
 import hashkin
 from benchmarks.neighbours.entrant import steps
@@ -27,10 +28,10 @@ RECALLS = (0.95, 0.99)
 BATCH = 5_000
 TIMED_QUERIES = 300
 LANCE_INDEXES = {
-    "IVF_HNSW_SQ": {"ef": steps(20, 640)},
-    "IVF_RQ": {"nprobes": steps(2, 256)},
-    "IVF_SQ": {"nprobes": steps(2, 256)},
-    "IVF_FLAT": {"nprobes": steps(2, 256)},
+    IvfHnswSq: {"ef": steps(20, 640)},
+    IvfRq: {"nprobes": steps(2, 256)},
+    IvfSq: {"nprobes": steps(2, 256)},
+    IvfFlat: {"nprobes": steps(2, 256)},
 }
 
 
@@ -71,14 +72,14 @@ def chroma_curve(folder: Path, data: VectorSet) -> Curve:
         yield Setting(f"ef_search={breadth}", partial(query, collection))
 
 
-def lance_curve(folder: Path, data: VectorSet, kind: str) -> Curve:
+def lance_curve(folder: Path, data: VectorSet, index: type) -> Curve:
     def query(options: dict[str, int], vector: np.ndarray) -> list[str]:
         search = table.search(vector).limit(K).select(["id", *metadata_of(0), "_distance"])
         for name, value in options.items():
             search = getattr(search, name)(value)
         return search.to_arrow()["id"].to_pylist()
 
-    database = lancedb.connect(folder)
+    database, kind = lancedb.connect(folder), index.__name__
     if (folder / f"{kind}.lance").exists():
         table = database.open_table(kind)
     else:
@@ -88,11 +89,11 @@ def lance_curve(folder: Path, data: VectorSet, kind: str) -> Curve:
             kind, pa.Table.from_pylist(rows).append_column("vector", vectors)
         )
     if not table.list_indices():
-        lists = None if "HNSW" in kind else round(len(data.vectors) ** 0.5)
-        table.create_index("l2", num_partitions=lists, index_type=kind)
-    ((name, values),) = LANCE_INDEXES[kind].items()
+        lists = None if index is IvfHnswSq else round(len(data.vectors) ** 0.5)
+        table.create_index("vector", config=index(distance_type="l2", num_partitions=lists))
+    ((name, values),) = LANCE_INDEXES[index].items()
     for value in values:
-        options = {name: value} | ({"refine_factor": 4} if kind == "IVF_RQ" else {})
+        options = {name: value} | ({"refine_factor": 4} if index is IvfRq else {})
         label = ", ".join(f"{name}={value}" for name, value in options.items())
         yield Setting(f"{kind}, {label}", partial(query, options))
 
@@ -168,7 +169,7 @@ def main() -> None:
         curves = [("hashkin", hashkin_curve(client))]
         curves += [("Chroma", chroma_curve(kept / f"chroma-{chromadb.__version__}", data))]
         lance = kept / f"lancedb-{lancedb.__version__}"
-        curves += [("LanceDB", lance_curve(lance, data, kind)) for kind in LANCE_INDEXES]
+        curves += [("LanceDB", lance_curve(lance, data, index)) for index in LANCE_INDEXES]
         publish(options, "in-process", single_queries(curves, data))
         publish(options, "nearest", batches(client, data, Path(folder)))
 

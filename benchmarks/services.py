@@ -2,6 +2,8 @@
 
 import base64
 import os
+import shlex
+import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,7 +14,7 @@ import httpx
 import numpy as np
 import orjson
 
-from tests.servers import Server, connect, ok
+from tests.servers import Server, connect, environment, ok
 from tests.waiting import free_port, wait_until
 
 
@@ -82,21 +84,25 @@ def hashkin_server(data: Path, **settings: object) -> Server:
 
 
 @contextmanager
-def chroma_server(program: str, data: Path) -> Iterator[httpx.Client]:
+def other_server(command: str, probe: str, data: Path) -> Iterator[httpx.Client]:
+    """The command may name {port} and {data}. It is ready once the path `probe` answers."""
     port = free_port()
-    command = [program, "run", "--path", data, "--host", "127.0.0.1", "--port", str(port)]
+    words = [word.format(port=port, data=data) for word in shlex.split(command)]
 
     def answers() -> bool:
         with suppress(httpx.TransportError):
-            return http.get("/api/v2/heartbeat").is_success
+            return http.get(probe).is_success
         return False
 
     with (
-        subprocess.Popen(command, stdout=subprocess.DEVNULL) as process,
+        data.with_name(f"{port}.log").open("w") as log,
+        subprocess.Popen(
+            words, env=environment(data=data), stdout=log, stderr=log, start_new_session=True
+        ) as process,
         connect(f"http://127.0.0.1:{port}") as http,
     ):
         try:
-            wait_until(answers, "Chroma answers")
+            wait_until(answers, f"{words[0]} answers")
             yield http
         finally:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)

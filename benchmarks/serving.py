@@ -1,22 +1,28 @@
 """Writes and queries over HTTP, beside Chroma's server: python -m benchmarks.serving FILE.npz"""
 
 import argparse
+import os
 import statistics
+import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.load import RATE_HEADINGS, drive
 from benchmarks.reporting import add_docs_option, publish
-from benchmarks.services import Chroma, Hashkin, chroma_server, hashkin_server, post
+from benchmarks.services import Chroma, Hashkin, hashkin_server, other_server, post
 from tests.servers import ok, retrain
+from tests.waiting import wait_until
 
 HELD_OUT = LABELLED = BATCH = 1_000
 ROUNDS = 3
+EMPTY = "An empty handler on uvicorn and FastAPI"
 
 
 @dataclass
@@ -75,10 +81,13 @@ def queries(entrants: dict[str, tuple], work: Workload, seconds: int):
             rates[name].append(drive(f"{store.http.base_url}{store.query_path}", bodies, seconds))
     yield ["Server", *RATE_HEADINGS, "P@10", "Recall@10"]
     for name, (store, bodies) in entrants.items():
+        rate = statistics.median_low(rates[name])
+        if name == EMPTY:
+            yield [name, *rate.cells(), "", ""]
+            continue
         found = np.array([store.rows_found(body) for body in bodies])
         precision = (work.labels[found] == work.query_labels[:, None]).mean()
         recall = (found[:, :, None] == work.nearest[:, None]).any(axis=2).mean()
-        rate = statistics.median_low(rates[name])
         yield [name, *rate.cells(), f"{precision:.3f}", f"{recall:.3f}"]
 
 
@@ -88,20 +97,38 @@ def main() -> None:
     parser.add_argument("--metric", default="cosine", choices=["cosine", "l2"])
     parser.add_argument("--seconds", type=int, default=4, help="of load, each round")
     parser.add_argument("--chroma", default="chroma", help="Chroma's program")
+    parser.add_argument("--earlier", metavar="PYTHON", help="one with an earlier hashkin, to add")
     add_docs_option(parser)
     options = parser.parse_args()
     work = Workload.of(options.file, options.metric)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        hashkin_server(Path(folder, "hashkin")) as server,
-        chroma_server(options.chroma, Path(folder, "chroma")) as chroma,
-    ):
-        ours, entrants = Hashkin(server.http, metric=options.metric), {}
-        fill(ours, work.vectors)
-        label_and_train(ours, work)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+        def start(command: str, data: str, probe: str = "/readyz") -> httpx.Client:
+            return stack.enter_context(other_server(command, probe, folder / data))
+
+        def trained(http: httpx.Client) -> Hashkin:
+            fill(store := Hashkin(http, metric=options.metric), work.vectors)
+            label_and_train(store, work)
+            wait_until(lambda: not ok(http.get("/stats")).get("indexing"), "it is indexed")
+            return store
+
+        server = stack.enter_context(hashkin_server(folder / "hashkin"))
+        run_chroma = f"{options.chroma} run --path {{data}} --host 127.0.0.1 --port {{port}}"
+        chroma = start(run_chroma, "chroma", "/api/v2/heartbeat")
+        ours, entrants = trained(server.http), {}
+        stores = {"hashkin": ours}
+        if options.earlier:
+            serve = f"{options.earlier} -P -m hashkin serve --port {{port}}"
+            http = start(f"{serve} --workers {os.cpu_count()}", "earlier")
+            stores[f"hashkin {ok(http.get('/openapi.json'))['info']['version']}"] = trained(http)
         for mode in ("semantic", "similar"):
             bodies = [ours.query_body(query, mode=mode) for query in work.queries]
-            entrants[f"hashkin, `{mode}`"] = ours, bodies
+            entrants |= {f"{name}, `{mode}`": (store, bodies) for name, store in stores.items()}
+        stand_in = f"{sys.executable} -m benchmarks.stand_ins"
+        routed = Hashkin(start(f"{stand_in} routed {{port}}", "hashkin"))
+        entrants["hashkin, `similar`, through FastAPI's router"] = routed, bodies
+        entrants[EMPTY] = Hashkin(start(f"{stand_in} empty {{port}}", "empty")), bodies
         for breadth in (100, 30, 10):
             theirs = Chroma(chroma, f"ef{breadth}", options.metric, breadth)
             fill(theirs, work.vectors)

@@ -10,7 +10,8 @@ from anyio import from_thread
 from hashkin.errors import UnavailableError
 
 _CALLERS_SHARE = 0.75
-SMALL_BYTES = 1 << 20
+_SMALL_BYTES = 1 << 20
+_FREE_BYTES = 64 << 10  # no more than the buffers of its connection
 
 
 class ClientLeftError(UnavailableError):
@@ -90,8 +91,8 @@ class Ticket:
 
     async def hold(self, nbytes: int) -> None:
         """A request may take more than its caller's share, but then it has all of that share."""
-        if (more := min(nbytes, self._memory.share - self._held)) > 0:
-            await self._memory.take(self.caller, more, self._held + more <= SMALL_BYTES)
+        if nbytes > _FREE_BYTES and (more := min(nbytes, self._memory.share - self._held)) > 0:
+            await self._memory.take(self.caller, more, self._held + more <= _SMALL_BYTES)
             self._held += more
 
     def checkpoint(self, nbytes: int = 0) -> None:
@@ -99,7 +100,7 @@ class Ticket:
         if self.has_left:
             raise ClientLeftError("the client left before its reply")
         self._unclaimed += nbytes
-        if self._unclaimed > SMALL_BYTES:
+        if self._unclaimed > _SMALL_BYTES:
             from_thread.run(self.hold, self._unclaimed)
             self._unclaimed = 0
 

@@ -4,12 +4,12 @@ import hashlib
 import hmac
 import ipaddress
 import time
+from collections.abc import Mapping
 from enum import IntEnum
 from functools import lru_cache, partial
 from urllib.parse import urlsplit
 
 from anyio import CapacityLimiter, to_thread
-from starlette.datastructures import Headers
 
 from hashkin import backend
 from hashkin.api.replies import Key
@@ -58,7 +58,7 @@ class Access:
     def has_keys(self) -> bool:
         return bool(self._digests)
 
-    async def check(self, headers: Headers, needed: Scope) -> Key | Scope:
+    async def check(self, headers: Mapping[str, str], needed: Scope) -> Key | Scope:
         """Who is calling: a scoped key, or the holder of the service's own key of some scope."""
         scheme, _, token = headers.get("authorization", "").partition(" ")
         secret = (token if scheme.lower() == "bearer" else headers.get("x-api-key", "")).strip()
@@ -89,7 +89,7 @@ class Access:
             raise _unauthorized("the key is wrong")
         return key
 
-    def _check_site(self, headers: Headers) -> None:
+    def _check_site(self, headers: Mapping[str, str]) -> None:
         """A page elsewhere can reach loopback through a browser, or by rebinding its own name."""
         host = headers.get("host", "")
         name = _host_name(host)

@@ -1,8 +1,10 @@
 """The FastAPI application."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
+from importlib.metadata import version
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -11,7 +13,6 @@ from fastapi.middleware.cors import CORSMiddleware
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 
-import hashkin
 from hashkin.api.envelopes import Failure
 from hashkin.api.validation import first_fault
 from hashkin.errors import HashkinError
@@ -50,7 +51,7 @@ def create_app(settings: Settings) -> FastAPI:
     app = _Application(
         title="hashkin",
         summary="Image search that learns binary hash tables from a few labels.",
-        version=hashkin.__version__,
+        version=version("hashkin"),
         lifespan=_running,
         redirect_slashes=False,
         redoc_url=None,
@@ -75,6 +76,8 @@ def create_app(settings: Settings) -> FastAPI:
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
+    # A probe needs the interpreter's lock dozens of times, and waits this long for each.
+    sys.setswitchinterval(0.001)
     service.engine.database.fail_fast()
     service.maintenance.start()
     yield

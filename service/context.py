@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from anyio import CapacityLimiter, to_thread
@@ -43,15 +42,16 @@ class Service:
         self.maintenance = backend.Maintenance(self.engine, after_tick=self.reporter.update)
 
 
-@dataclass(slots=True)
 class Call:
     """One request. Its methods run a function of the backend, and write the reply."""
 
-    service: Service
-    request: Request
-    ticket: Ticket
-    key: Key | None = None
-    """The scoped key that it came with."""
+    def __init__(self, service: Service, request: Request) -> None:
+        self.service, self.request = service, request
+        self.ticket: Ticket = request.scope["ticket"]
+        # Starlette's would search the list anew for each name. Of two alike, the first counts.
+        self.headers = dict(reversed(request.headers.items()))
+        self.key: Key | None = None
+        """The scoped key that it came with."""
 
     @property
     def collections(self) -> list[str] | None:
@@ -59,7 +59,7 @@ class Call:
         return None if self.key is None else self.key.collections
 
     async def authorise(self, scope: Scope, collection: str | None) -> None:
-        caller = await self.service.access.check(self.request.headers, scope)
+        caller = await self.service.access.check(self.headers, scope)
         if isinstance(caller, Scope):
             self.ticket.caller = caller
             return

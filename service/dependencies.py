@@ -22,7 +22,7 @@ _header = Security(APIKeyHeader(name="X-API-Key", scheme_name="header", auto_err
 
 
 async def _call_of(request: Request) -> Call:
-    return Call(request.app.state.service, request, request.scope["ticket"])
+    return Call(request.app.state.service, request)
 
 
 ThisCall: TypeAlias = Annotated[Call, Depends(_call_of)]

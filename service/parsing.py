@@ -9,7 +9,6 @@ from typing import Any, TypeVar, get_args, get_origin
 import msgspec
 from anyio import to_thread
 from pydantic import TypeAdapter, ValidationError
-from starlette.requests import Request
 
 from hashkin.api.checks import check_count
 from hashkin.api.requests import Body
@@ -29,6 +28,7 @@ _PIECE_VALUES = 1_000_000
 _INLINE_BYTES = 64 << 10
 # At its peak a request holds its body, the parsed items, their matrix and the rows to store.
 _MEMORY_A_BYTE = 5
+_UNCOUNTED_BYTES = 32 << 10
 _SLOWEST_BYTES_A_SECOND = 50_000
 
 _Cut = list[msgspec.Raw] | dict[str, msgspec.Raw] | str | int | float | bool | None
@@ -39,15 +39,15 @@ async def read_json(call: Call, kind: type[B]) -> B:
     body, service = await read_body(call), call.service
     if body:
         # A form on another site cannot send this type without the browser asking first.
-        check_media_type(call.request, "application/json")
+        check_media_type(call, "application/json")
     asked = kind, body.removeprefix(b"\xef\xbb\xbf") or b"{}", service.settings
     if len(body) <= _INLINE_BYTES:
         return _parse_body(*asked)
     return await to_thread.run_sync(_parse_body, *asked, limiter=service.parsers)
 
 
-def check_media_type(request: Request, expected: str) -> None:
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != expected:
+def check_media_type(call: Call, expected: str) -> None:
+    if call.headers.get("content-type", "").partition(";")[0].strip().lower() != expected:
         message = f"send Content-Type: {expected}"
         raise InvalidInputError(message, code="wrong_content_type", status=415)
 
@@ -62,12 +62,12 @@ def _too_large(message: str) -> LimitExceededError:
 
 async def read_body(call: Call) -> bytes:
     """Refuses a body past the limit without reading it whole, and one that stalls or trickles."""
-    request, limits = call.request, call.service.settings
-    declared = int(request.headers.get("content-length", 0))
+    limits = call.service.settings
+    declared = int(call.headers.get("content-length", 0))
     parts: list[bytes] = []
     size, held, started, has_more = 0, 0, 0.0, True
     while (expected := max(declared, size)) <= limits.max_body_bytes:
-        if expected > held:
+        if expected > held + _UNCOUNTED_BYTES:
             await call.ticket.hold(_MEMORY_A_BYTE * (expected - held))
             held = expected
         if not has_more:
@@ -76,7 +76,7 @@ async def read_body(call: Call) -> bytes:
         ahead = size / _SLOWEST_BYTES_A_SECOND - (time.monotonic() - started)
         try:
             async with asyncio.timeout(limits.body_seconds + min(ahead, 0)):
-                message = await request.receive()
+                message = await call.request.receive()
         except TimeoutError:
             fault = f"the body stalled for {limits.body_seconds:g} s, or came too slowly"
             raise UnavailableError(fault, code="body_timeout", status=408) from None

@@ -32,7 +32,7 @@ class QueryShortcut:
             return
         scope["route"], call = (
             self._route,
-            Call(self._service, Request(scope, receive), scope["ticket"]),
+            Call(self._service, Request(scope, receive)),
         )
         await call.authorise(access.Scope.READ, options.collection)
         response = await search.query(call, options, await read_json(call, QueryRequest))

@@ -26,7 +26,7 @@ async def read_upload(
 ) -> tuple[list[tuple[str, bytes]], T | None]:
     """Each file's name and contents, and the JSON part if there is one."""
     service, request = call.service, call.request
-    check_media_type(request, "multipart/form-data")
+    check_media_type(call, "multipart/form-data")
     limit = service.settings.max_body_bytes
     body = await read_body(call)
     await to_thread.run_sync(_check_parts, request.headers["content-type"], body, most)

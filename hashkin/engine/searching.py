@@ -8,7 +8,8 @@ the database, so it always has an answer. Large queries take it at once, so as n
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -87,16 +88,18 @@ def attempt(engine: Engine, name: str, queries: Sequence[Query]) -> Attempt | No
     if loaded is None or loaded.is_busy or (view := loaded.view) is None:
         return None
     hits = []
-    for query in queries:
-        allowed = selecting.known_selection(view, query.filter) if query.filter else None
-        if isinstance(query.subjects, list) or not _is_small(view, query, allowed):
+    # Neighbours with the same options share one call into the index.
+    for (options, filter_), alike in groupby(queries, attrgetter("search", "filter")):
+        group, allowed = list(alike), selecting.known_selection(view, filter_) if filter_ else None
+        subjects = [query.subjects for query in group if not isinstance(query.subjects, list)]
+        if len(subjects) < len(group) or not _is_small(view, group[0], allowed):
             return None
         try:
-            vectors = _checked(view, query, query.subjects)
-            hits += view.index.search(vectors, view.with_default_recall(query.search), allowed)
+            vectors = np.concatenate(list(map(partial(_checked, view), group, subjects)))
+            hits += view.index.search(vectors, view.with_default_recall(options), allowed)
         except HashkinError:
             return None  # the present view might accept it
-        engine.latest_query = name, vectors, query.search, query.filter
+        engine.latest_query = name, vectors[:1], options, filter_
     row = view.collection
     expected = Expected(row.name, row.epoch, row.sequence, view.version or 0, _keys_of(hits))
     return Attempt(view, hits, expected)

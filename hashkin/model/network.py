@@ -1,6 +1,7 @@
 """A model's steps in the C kernel, where a vector gets the same bits alone as in any batch."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, assert_never
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, assert_never
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,11 +14,20 @@ from hashkin.kernel.parallel import in_parts
 from hashkin.model.partial_softmax import PartialSoftmax
 from hashkin.model.steps import Affine, Normalise, Rbf, Softmax, Step, Vote, run
 
-if TYPE_CHECKING:
-    from hashkin.model.fitted import Model
-
 _KINDS = (Normalise, Affine, Rbf, Vote, Softmax, PartialSoftmax)  # in the order of csrc/network.h
 _ROWS_A_THREAD = 256
+
+
+@dataclass(frozen=True, eq=False, match_args=False)
+class Layers(Protocol):
+    """The part of a `Model` that reads vectors."""
+
+    dimensions: int
+    features: tuple[Step, ...]
+    classifier: tuple[Step, ...]
+    projection: Affine
+    categories: tuple[str, ...]
+    hashes_probabilities: bool
 
 
 class Network(NamedTuple):
@@ -38,10 +48,10 @@ class _Described(NamedTuple):
 
 
 # Kept apart from the models, which must stay plain data.
-_networks: "WeakKeyDictionary[Model, Network]" = WeakKeyDictionary()
+_networks: "WeakKeyDictionary[Layers, Network]" = WeakKeyDictionary()
 
 
-def network_of(model: "Model") -> Network:
+def network_of(model: Layers) -> Network:
     if (network := _networks.get(model)) is None:
         chains = model.features, model.classifier, (model.projection,)
         features, classifier, projection = (tuple(map(_described, steps)) for steps in chains)
@@ -51,7 +61,7 @@ def network_of(model: "Model") -> Network:
     return network
 
 
-def read(model: "Model", vectors: Floats) -> tuple[Floats, Floats]:
+def read(model: Layers, vectors: Floats) -> tuple[Floats, Floats]:
     """The projections of (n, d) vectors, and all that the classifier makes of them."""
     if vectors.ndim != 2 or vectors.shape[1] != model.dimensions:
         raise InvalidInputError(
@@ -76,7 +86,7 @@ def contiguous(array: Floats | None) -> Floats | None:
     return None if array is None else np.ascontiguousarray(array, np.float32)
 
 
-def _read_in_numpy(model: "Model", vectors: Floats) -> tuple[Floats, Floats]:
+def _read_in_numpy(model: Layers, vectors: Floats) -> tuple[Floats, Floats]:
     features = run(model.features, vectors)
     posteriors = run(model.classifier, features) if model.classifier else features[:, :0]
     if model.hashes_probabilities:
