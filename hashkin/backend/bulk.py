@@ -13,17 +13,19 @@ from hashkin.api import checks, replies, requests
 from hashkin.backend import catalogue, photographs
 from hashkin.cluster import ray_map
 from hashkin.engine import importing, selecting, writing
+from hashkin.engine.changes import stored_encoding
 from hashkin.engine.core import Engine
 from hashkin.engine.view import Snapshot
 from hashkin.filters import Filter, parse_filter
 from hashkin.images.folders import Photo
 from hashkin.items import ImportReport, ItemBatch, ItemEdit
 from hashkin.progress import Progress, within
-from hashkin.store import items
+from hashkin.store import items, slots
 from hashkin.transfer.target import Batches, Exported
 
 _EXPORT_ROWS = 2_000
 _EXPORT_BYTES = 16 << 20
+_NO_VECTORS = np.empty((0, 0), np.float32)
 
 
 @dataclass
@@ -109,17 +111,23 @@ class LocalTarget:
 def _parts(
     snapshot: Snapshot, filter_: Filter | None, request: requests.ExportRequest
 ) -> Iterator[Exported]:
-    index = snapshot.view.index
+    """Vectors and codes come from the database, since the index has them only in mapped files."""
+    connection, index, version = snapshot.connection, snapshot.view.index, snapshot.view.version
     every = index.keys() if filter_ is None else selecting.matching_keys(snapshot, filter_)
     step = max(1, min(_EXPORT_ROWS, _EXPORT_BYTES // (4 * index.dimensions)))
     for start in range(0, len(every), step):
         keys = every[start : start + step]
-        rows = items.with_keys(snapshot.connection, snapshot.collection.id, keys)
+        rows = items.with_keys(connection, snapshot.collection.id, keys)
+        own_slots, vectors, codes = [row.slot for row in rows], _NO_VECTORS, None
+        if request.vectors or request.codes:
+            vectors = slots.vectors_in(connection, own_slots)
+        if request.codes and index.model and version:
+            records = slots.records_in(connection, version, own_slots)
+            codes = stored_encoding(index.model, records, vectors).codes
         batch = ItemBatch(
             ids=[row.id for row in rows],
-            vectors=index.vectors_of(keys) if request.vectors else np.empty((0, 0), np.float32),
+            vectors=vectors.copy() if request.vectors else _NO_VECTORS,
             labels=[orjson.loads(row.labels) for row in rows],
             metadata=[orjson.loads(row.metadata) for row in rows],
         )
-        codes = index.encoding_of(keys).codes if request.codes else None
         yield Exported(batch, snapshot.view.predictions(keys.tolist()), codes)

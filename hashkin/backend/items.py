@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from orjson import Fragment
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,7 +14,7 @@ from hashkin.engine.core import Engine
 from hashkin.engine.view import Snapshot
 from hashkin.filters import parse_filter
 from hashkin.index.suggestions import suggest
-from hashkin.store import items, terms
+from hashkin.store import items, slots, terms
 from hashkin.store.items import Item
 
 _json_object = TypeAdapter(dict[str, Any]).validate_json
@@ -78,7 +77,7 @@ def _rows(snapshot: Snapshot, stored: Sequence[Item], with_vectors: bool = False
         for item, (predicted, confidence) in zip(stored, predictions, strict=True)
     ]
     if with_vectors and stored:
-        vectors = np.ascontiguousarray(snapshot.view.index.vectors_of(np.array(keys, np.int64)))
+        vectors = slots.vectors_in(snapshot.connection, [item.slot for item in stored])
         for row, vector in zip(rows, vectors, strict=True):
             row["vector"] = vector
     return rows

@@ -40,10 +40,11 @@ def _changes(
 ) -> Changes:
     vectors = np.frombuffer(b"".join([row.vector for row in rows]), "<f4")
     vectors = vectors.reshape(len(rows), collection.dimensions or 1)
+    records = [row.record for row in rows]
     return Changes(
         keys=np.array([row.key for row in rows], np.int64),
         vectors=vectors,
-        encoding=None if model is None else _encoding(model, rows, vectors),
+        encoding=None if model is None else stored_encoding(model, records, vectors),
         labels=None if model is None else _known_labels(model, rows),
         removed=np.array(removed, np.int64),
     )
@@ -73,14 +74,14 @@ def agrees_with_history(
     )
 
 
-def _encoding(model: Model, rows: Sequence[Written], vectors: Floats) -> Encoding:
+def stored_encoding(model: Model, records: Sequence[bytes | None], vectors: Floats) -> Encoding:
     """The stored codes. A process that is still on the previous model must make some itself."""
-    lacking = [position for position, row in enumerate(rows) if row.record is None]
-    if len(lacking) == len(rows):
+    lacking = [position for position, record in enumerate(records) if record is None]
+    if len(lacking) == len(records):
         return model.encode(vectors)
     made = iter(model.encode(vectors[lacking]).to_records() if lacking else ())
-    records = [row.record or next(made).tobytes() for row in rows]
-    return Encoding.from_records(slots.matrix(records), model.code_bytes)
+    complete = [record or next(made).tobytes() for record in records]
+    return Encoding.from_records(slots.matrix(complete), model.code_bytes)
 
 
 def _known_labels(model: Model, rows: Sequence[Written]) -> Labels | None:

@@ -1,8 +1,9 @@
 """Keeps a collection's index files in step with the database."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,9 +14,8 @@ from sqlalchemy import Connection
 from hashkin.engine.changes import agrees_with_history, changes_since
 from hashkin.engine.view import Snapshot, View
 from hashkin.errors import DamagedFileError
-from hashkin.index import Index, IndexFolder, Stamp
+from hashkin.index import DamagedIndexError, Index, IndexFolder, Stamp
 from hashkin.index.fit import Fit, load_fit
-from hashkin.index.index_file import OutdatedFileError
 from hashkin.index.vectors import Vectors
 from hashkin.model import Model
 from hashkin.progress import Progress, silent
@@ -24,6 +24,9 @@ from hashkin.store.collections import Collection
 from hashkin.store.database import Database
 
 logger = logging.getLogger(__name__)
+
+rebuilds: Counter[str] = Counter()
+"""How many index files this process has built from the database alone, by cause."""
 
 
 def empty_index(connection: Connection, collection: Collection, model: Model | None) -> Index:
@@ -44,14 +47,8 @@ def _stored_fit(connection: Connection, collection: Collection) -> Fit | None:
 
 def check_count(index: Index, collection: Collection) -> None:
     if len(index) != collection.item_count:
-        raise DamagedFileError(
-            f"the index has {len(index)} items where the database has {collection.item_count}"
-        )
-
-
-def log_rebuilding(reason: object) -> None:
-    level = logging.INFO if isinstance(reason, OutdatedFileError) else logging.WARNING
-    logger.log(level, "%s; rebuilding it from the database", reason)
+        counts = f"the index has {len(index)} items where the database has {collection.item_count}"
+        raise DamagedIndexError(counts, cause="mismatch")
 
 
 class IndexStore:
@@ -83,13 +80,14 @@ class IndexStore:
         collection: Collection,
         version: int | None,
         model: Model | None,
+        *,
+        mapped: bool,
     ) -> View | None:
-        """The file's index, if the database's history leads on from there."""
+        """The file's index, if the database's history leads on from there. Damage raises."""
         try:
-            opened = self.folder.open(collection.epoch, version, model)
-        except (DamagedFileError, OSError) as error:
-            log_rebuilding(error)
-            return None
+            opened = self.folder.open(collection.epoch, version, model, mapped=mapped)
+        except OSError as error:
+            raise DamagedIndexError(str(error), cause="unreadable") from error
         if opened is None:
             return None
         index, sequence = opened[0], opened[1].sequence
@@ -99,8 +97,8 @@ class IndexStore:
         if not collection.leads_on_from(sequence):
             return None
         if not agrees_with_history(connection, collection, sequence, version, index):
-            log_rebuilding("the index file does not agree with the stored items")
-            return None
+            message = "the index file does not agree with the stored items"
+            raise DamagedIndexError(message, cause="mismatch")
         return View(index, version, collection, sequence, opened[1].fit)
 
     @contextmanager
@@ -116,12 +114,14 @@ class IndexStore:
             self._write(connection, collection, collection.active_model, backlog)
 
     def keep(self, index: Index, version: int, sequence: int) -> None:
-        """Write an index that is already in memory."""
+        """Write an index that is already in memory. Damage leaves it to be rebuilt."""
         fit = index.fit.version if index.fit else None
-        with self.lock():
+        with self.lock(), suppress(DamagedIndexError):
             self.folder.write(Stamp(self._collection.epoch, version, sequence, fit), index)
 
-    def with_stored_fit(self, progress: Progress = silent, version: int | None = None) -> View:
+    def with_stored_fit(
+        self, progress: Progress = silent, version: int | None = None, backlog: int = 0
+    ) -> View:
         """Bring a model's file, by default the active one's, up to date and to the stored fit.
 
         Quantising takes long, so it has a lock of its own, and compaction goes on meanwhile.
@@ -130,11 +130,11 @@ class IndexStore:
         with FileLock(self.folder.path / "fit.lock"):
             while True:
                 with self._writing() as (connection, collection):
-                    view = self._write(connection, collection, version or collection.active_model)
+                    wanted = version or collection.active_model
+                    view = self._write(connection, collection, wanted, backlog)
                     if view.fit == collection.fit:
                         return view
                     fit = _stored_fit(connection, collection)
-                self.verify(view.index)  # or damaged rows would get good checksums
                 index = view.index.with_fit(fit, progress, self.folder.path)
                 self.adopt(replace(view, index=index, fit=collection.fit))
 
@@ -151,18 +151,10 @@ class IndexStore:
                 if collection.leads_on_from(refitted.file_sequence):
                     self._written(connection, replace(refitted, collection=collection))
 
-    def verify(self, index: Index) -> None:
-        """Check every vector of a mapped index. If one is damaged, the files go, and it raises."""
-        try:
-            self.folder.verify(index)
-        except DamagedFileError as error:
-            log_rebuilding(error)
-            self.discard()
-            raise
-
-    def discard(self) -> None:
-        with self.lock():
-            self.folder.prune(keep=())
+    def rebuild(self, reason: DamagedIndexError) -> None:
+        """Replace the active model's files, however sound they look."""
+        with self._writing() as (connection, collection):
+            self._rebuilt(connection, collection, collection.active_model, reason)
 
     @contextmanager
     def _writing(self, *, wait: bool = True) -> Iterator[tuple[Connection, Collection]]:
@@ -174,15 +166,31 @@ class IndexStore:
         self, connection: Connection, collection: Collection, version: int | None, backlog: int = 0
     ) -> View:
         model = None if version is None else models.load(connection, collection.id, version)
-        if opened := self.open(connection, collection, version, model):
-            if collection.sequence - opened.file_sequence <= backlog:
-                return opened
-            try:
-                return self._written(connection, opened)
-            except DamagedFileError as error:
-                log_rebuilding(error)
+        try:
+            if opened := self.open(connection, collection, version, model, mapped=False):
+                is_near = collection.sequence - opened.file_sequence <= backlog
+                return opened if is_near else self._written(connection, opened)
+        except DamagedIndexError as error:
+            return self._rebuilt(connection, collection, version, error)
+        return self._rebuilt(connection, collection, version, None)
+
+    def _rebuilt(
+        self,
+        connection: Connection,
+        collection: Collection,
+        version: int | None,
+        reason: DamagedIndexError | None,
+    ) -> View:
+        if reason:
+            level = logging.INFO if reason.cause == "outdated" else logging.WARNING
+            logger.log(level, "%s; rebuilding the index of %r", reason, collection.name)
+            if reason.path:
+                self.folder.set_aside(reason.path)
+        model = None if version is None else models.load(connection, collection.id, version)
         nothing = empty_index(connection, collection, model)
-        return self._written(connection, View(nothing, version, collection, 0, collection.fit))
+        view = self._written(connection, View(nothing, version, collection, 0, collection.fit))
+        rebuilds[reason.cause if reason else "missing"] += 1
+        return view
 
     def _written(self, connection: Connection, start: View) -> View:
         """Write the view's index, with the changes since its file."""

@@ -90,10 +90,10 @@ def refit(engine: Engine, collection: Collection, progress: Progress = silent) -
 def _fit(engine: Engine, view: View, store: Callable[[bytes], None], progress: Progress) -> None:
     collection, started = view.collection, time.monotonic()
     files = engine.index_store(collection)
-    files.verify(view.index)  # what is learnt from it goes into the database
     version = (collection.fit or 0) + 1
     index = fitting.fitted(view.index, version, within(progress, 0, 0.9), files.folder.path)
     assert index.fit is not None
+    index.contents.base.verify_vectors()  # calibration searched them unchecked
     progress("writing the index", 0.9)
     files.adopt(replace(view, index=index, fit=version), partial(store, dump_fit(index.fit)))
     seconds = time.monotonic() - started

@@ -13,11 +13,10 @@ from filelock import Timeout
 from sqlalchemy import Connection
 
 from hashkin.engine.changes import changes_since
-from hashkin.engine.index_store import IndexStore, check_count, empty_index, log_rebuilding
+from hashkin.engine.index_store import IndexStore, check_count, empty_index
 from hashkin.engine.view import Snapshot, View
-from hashkin.engine.watching import FileWatch
 from hashkin.errors import DamagedFileError, NotFoundError
-from hashkin.index import Stamp
+from hashkin.index import DamagedIndexError, Stamp
 from hashkin.model import Model
 from hashkin.settings import Settings
 from hashkin.store import collections, models
@@ -32,6 +31,9 @@ _ITEMS_WAITED_FOR = 20_000
 # A file just written can be overtaken by a compaction or a switch before it is opened.
 _TRIES_AT_A_FILE = 3
 _BUSY_SECONDS = 0.05
+# The rest between checks of every byte, as a multiple of the time that one takes.
+_REST_IF_WRITTEN, _REST_OTHERWISE = 50, 1000
+_LEAST_REST_SECONDS = 600
 
 
 class ReplacedError(NotFoundError):
@@ -42,7 +44,13 @@ class _State(NamedTuple):
     view: View
     sequence: int
     """How far the view's index reaches."""
-    files: FileWatch
+
+
+class _Verification(NamedTuple):
+    times: list[int]
+    """When each of the files had last been modified."""
+    ended: float
+    seconds: float
 
 
 class LoadedIndex:
@@ -56,7 +64,8 @@ class LoadedIndex:
         self._settings = settings
         self._state: _State | None = None
         self._advancing = threading.Lock()
-        self._verified = False
+        self._verified = _Verification([], 0, 0)
+        self._mismatch: DamagedIndexError | None = None
         self._file_current_at = time.monotonic()
         self._no_writing_until = 0.0
         self._busy_until = 0.0
@@ -93,7 +102,9 @@ class LoadedIndex:
         if on_disk and not self._has_mapped(on_disk) and not self._adopt_file():
             self._refresh_file(backlog, wait=False)
             self._adopt_file()
-        self._verify_vectors()
+        if not self._verify_if_due():
+            self._refresh_file(backlog, wait=False)
+            self._adopt_file()
 
     def _delta_limit(self, collection: Collection) -> int:
         """How many changes are held in memory before a query waits for compaction."""
@@ -114,10 +125,13 @@ class LoadedIndex:
         if (started := time.monotonic()) < self._no_writing_until:
             return
         try:
+            mismatch, self._mismatch = self._mismatch, None
+            if mismatch:
+                self._index_store.rebuild(mismatch)
             self._index_store.refresh(backlog, wait=wait)
         except Timeout:
             raise
-        except OSError as error:
+        except (OSError, DamagedIndexError) as error:
             logger.error("the index file could not be written, so it is kept in memory: %s", error)
             self._no_writing_until = started + max(5, 10 * (time.monotonic() - started))
         else:
@@ -126,14 +140,11 @@ class LoadedIndex:
 
     def _intact(self) -> _State | None:
         state = self._state
-        if state is not None and state.files.any_altered():
-            self._verified = False
-            return None
-        return state
+        return None if state is None or state.view.index.contents.base.is_altered() else state
 
     def _has_mapped(self, on_disk: Stamp) -> bool:
         state = self._intact()
-        if state is None or state.files.any_replaced():
+        if state is None or not all(f.is_on_disk() for f in state.view.index.contents.base.files):
             return False
         return on_disk == Stamp(
             self.epoch, state.view.version, state.view.file_sequence, state.view.fit
@@ -155,16 +166,25 @@ class LoadedIndex:
                 and self._advance(connection, collection, on_disk) is not None
             )
 
-    def _verify_vectors(self) -> None:
-        """A large vector file is not read when it is opened, so its checksums are checked here."""
-        if (view := self.view) is None or self._verified:
-            return
+    def _verify_if_due(self) -> bool:
+        """Check every byte, since damage need not change a file's time. False if there is any."""
+        if (view := self.view) is None:
+            return True
+        last, started = self._verified, time.monotonic()
+        times = [file.seen.st_mtime_ns for file in view.index.contents.base.files]
+        rest = _REST_IF_WRITTEN * last.seconds
+        if times == last.times:
+            rest = max(_LEAST_REST_SECONDS, _REST_OTHERWISE * last.seconds)
+        if started < last.ended + rest:
+            return True
         try:
-            self._index_store.verify(view.index)
-            self._verified = True
-        except DamagedFileError:
+            self._index_store.folder.verify(self.epoch, view.version, view.index.model)
+        except DamagedIndexError:
             with self._advancing:
                 self._state = None
+            return False
+        self._verified = _Verification(times, ended := time.monotonic(), ended - started)
+        return True
 
     def _catch_up(self, transaction: ExitStack, *, regardless: bool) -> Snapshot | None:
         """None if the file should be written first, unless told to go on regardless."""
@@ -179,7 +199,7 @@ class LoadedIndex:
                     connection, collection, self._from_nothing(connection, collection)
                 )
         if regardless and not view:
-            raise DamagedFileError("the database's count of items is wrong: restore a backup")
+            raise DamagedFileError("the count of items is wrong: run hashkin check --repair")
         return Snapshot(connection, view) if view else None
 
     def _serves(self, state: _State, collection: Collection) -> bool:
@@ -199,14 +219,11 @@ class LoadedIndex:
             self._busy_until = time.monotonic() + _BUSY_SECONDS
         try:
             check_count(index, collection)
-        except DamagedFileError as error:
-            log_rebuilding(error)
-            self._state = None
-            with suppress(OSError):
-                self._index_store.discard()
+        except DamagedIndexError as error:
+            self._state, self._mismatch = None, error.with_traceback(None)
             return None
         view = replace(view, index=index, collection=collection)
-        self._state = _State(view, collection.sequence, start.files)
+        self._state = _State(view, collection.sequence)
         return view
 
     def _own_row(self, connection: Connection) -> Collection:
@@ -237,19 +254,21 @@ class LoadedIndex:
         return on_disk or (current if regardless else None)
 
     def _from_file(self, connection: Connection, collection: Collection) -> _State | None:
-        version, files = collection.active_model, FileWatch(self._index_store.folder.path)
-        model = self._model(connection, collection)
-        if (opened := self._index_store.open(connection, collection, version, model)) is None:
+        version, model = collection.active_model, self._model(connection, collection)
+        opened = None
+        with suppress(DamagedIndexError):  # whoever takes the lock reports it, and rebuilds
+            opened = self._index_store.open(connection, collection, version, model, mapped=True)
+        if opened is None:
             return None
         if (state := self._state) and _is_ancestor(state, collection):
             cache = state.view.filter_cache.for_another_file()
             opened = replace(opened, filter_cache=cache, id_cache=state.view.id_cache)
-        return _State(opened, opened.file_sequence, files)
+        return _State(opened, opened.file_sequence)
 
     def _from_nothing(self, connection: Connection, collection: Collection) -> _State:
         index = empty_index(connection, collection, self._model(connection, collection))
         view = View(index, collection.active_model, collection, 0, collection.fit)
-        return _State(view, 0, FileWatch(self._index_store.folder.path))
+        return _State(view, 0)
 
     def _model(self, connection: Connection, collection: Collection) -> Model | None:
         if collection.active_model is None:

@@ -31,9 +31,7 @@ def compact(
     lacking = np.flatnonzero(in_delta | floats.is_new)
     entries.rows[lacking] = floats.copy(contents.vectors_at(ordinals[lacking]))
     lacking = _by_partition(entries, np.flatnonzero(in_delta | rounded.is_new))
-    entries.byte_rows[lacking] = rounded.copy(
-        contents.byte_vectors_at(ordinals[lacking]).resident()
-    )
+    entries.byte_rows[lacking] = rounded.copy(contents.byte_vectors_at(ordinals[lacking]))
     entries = _fold(entries, changes, start, floats, rounded)
     everything = np.arange(len(entries))
     vectors = [
@@ -48,13 +46,16 @@ def _by_partition(entries: Entries, items: Integers) -> Integers:
     return items[entries.partitions[items].argsort(kind="stable")]
 
 
+def _is_jumbled(rows: Integers) -> bool:
+    return bool(4 * (np.diff(rows) < 0).sum() > len(rows))
+
+
 class _Appender:
     """Adds to the file that some vectors are in, or to a new one if the folder lacks it."""
 
     def __init__(self, folder: Path, vectors: Vectors, files: ExitStack) -> None:
         present = vectors.file
-        if present and not present.is_in(folder):
-            present.verify()  # or the copy would give damaged rows a good checksum
+        if present and not present.can_extend_in(folder):
             present = None
         self.is_new = present is None
         self._folder, self._words, self._files = folder, vectors.dimensions, files
@@ -71,8 +72,14 @@ class _Appender:
         if self._writer is None:
             return np.zeros(len(vectors), np.int64)
         first = self._writer.rows
-        for batch in vectors.batches():
+        rows, file = vectors.rows, vectors.file
+        stored = np.arange(0) if rows is None else rows[rows < len(vectors.matrix)]
+        # For rows in no order, checking the whole file afterwards is cheaper than block by block.
+        at_once = _is_jumbled(stored)
+        for batch in (vectors.resident() if at_once else vectors).batches():
             self._writer.append(batch)
+        if file and at_once:
+            file.verify()
         return np.arange(first, self._writer.rows)
 
     def finish(self, rows: NDArray[np.uint32], order: Integers) -> Vectors:
@@ -80,11 +87,10 @@ class _Appender:
         if self._writer is None:
             return NO_VECTORS
         file, live = self._writer.finish(), rows[order].astype(np.int64)
-        is_jumbled = 2 * self._unordered > len(live) and 4 * (np.diff(live) < 0).sum() > len(live)
+        is_jumbled = 2 * self._unordered > len(live) and _is_jumbled(live)
         if self._writer.rows > 2 * len(live) or is_jumbled:
-            file.verify()
             self._writer = self._files.enter_context(appending(self._folder, self._words, None))
-            rows[order] = self.copy(Vectors(file.matrix, live, file=None if is_jumbled else file))
+            rows[order] = self.copy(Vectors(file.matrix, live, file=file))
             file = self._writer.finish()
         return Vectors(file.matrix, file=file)
 

@@ -11,6 +11,7 @@ from hashkin.arrays import Floats, Integers
 from hashkin.index.bitmaps import WORD, words_for
 from hashkin.index.delta import Delta
 from hashkin.index.entries import Entries
+from hashkin.index.open_file import OpenFile
 from hashkin.index.segment import Segment
 from hashkin.index.vectors import Vectors
 
@@ -23,6 +24,25 @@ class Base:
     vectors: Vectors
     byte_vectors: Vectors
     partition_count: int
+    source: OpenFile | None = None
+    """The index file that the segment was read from."""
+
+    @cached_property
+    def files(self) -> list[OpenFile]:
+        return [own for own in (self.source, self.vectors.file, self.byte_vectors.file) if own]
+
+    def is_altered(self) -> bool:
+        """Whether a mapped file has changed in place. Every query asks."""
+        return any(file.is_altered() for file in self._mapped_files)
+
+    @cached_property
+    def _mapped_files(self) -> list[OpenFile]:
+        return [file for file in self.files if not file.is_copied]
+
+    def verify_vectors(self) -> None:
+        for vectors in self.vectors, self.byte_vectors:
+            if vectors.file:
+                vectors.file.verify()
 
     @cached_property
     def starts(self) -> Integers:
@@ -85,7 +105,7 @@ class Contents:
         return self._rows_at(ordinals, "byte_rows", self.base.byte_vectors, self.delta.byte_vectors)
 
     def read_vectors(self, ordinals: Integers) -> Floats:
-        """A copy of a few vectors, whose pages stay mapped for the next query."""
+        """A few vectors to search with. They are unchecked, so never store or export them."""
         return self.vectors_at(ordinals).resident().take(np.arange(len(ordinals)))
 
     def read_byte_vectors(self, ordinals: Integers) -> Floats:

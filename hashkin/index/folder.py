@@ -1,27 +1,33 @@
 """One collection's folder: an index file for each model, and the vectors that they share."""
 
 import os
+import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from hashkin.errors import DamagedFileError, NewerFormatError
+from hashkin.errors import NewerFormatError
 from hashkin.index import index_file, vector_file
 from hashkin.index.coder import Coder
 from hashkin.index.compaction import NO_VECTORS, compact
 from hashkin.index.contents import Base
 from hashkin.index.fit import Fit, fit_from_arrays, fit_to_arrays
 from hashkin.index.index import Index
+from hashkin.index.open_file import DamagedIndexError, OpenFile, size_and_time
 from hashkin.index.segment import Segment
 from hashkin.index.types import Changes
-from hashkin.index.vector_file import Extent, VectorFile
+from hashkin.index.vector_file import NO_BLOCKS, Blocks, VectorFile
 from hashkin.index.vectors import Vectors
 from hashkin.model import Model
 
 _VERIFIED_AT_OPEN_BYTES = 64 << 20
+# Most of a file's bytes. The rest is copied, so that no key, row or prediction can go bad in use.
+_SCANNED = "signs", "codes"
+_SET_ASIDE, _SET_ASIDE_SECONDS = "damaged", 24 * 3600
 # The format's own names, which never change.
 _FIT = "fit."
+_BLOCKS = "blocks.floats", "blocks.bytes"
 _STAMP_FIELDS = "epoch", "model", "counter", "fit"
 _STORED_NAMES = {"sorted_ordinals": "sorted_slots"}
 
@@ -37,7 +43,7 @@ class Stamp:
 
 
 class IndexFolder:
-    """Any process may read at any time. The caller holds a lock around `write` and `prune`."""
+    """Any process may read at any time. The caller holds a lock around anything that writes."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(path)
@@ -49,36 +55,44 @@ class IndexFolder:
         except FileNotFoundError:
             return None
 
+    def age(self, model_version: int | None) -> float | None:
+        """The seconds since a model's file was written. None if there is no file."""
+        try:
+            return max(0, time.time() - self._file_of(model_version).stat().st_mtime)
+        except OSError:
+            return None
+
     def open(
-        self, epoch: str, model_version: int | None, model: Model | None
+        self, epoch: str, model_version: int | None, model: Model | None, *, mapped: bool = True
     ) -> tuple[Index, Stamp] | None:
-        """Map and check a model's file. A large vector file is left for `verify`."""
+        """Read and check a model's file. A large vector file is checked only if it was touched.
+
+        Anything that is to be stored must come from an index that is not `mapped`.
+        """
         path = self._file_of(model_version)
         try:
-            header, sections = index_file.map_sections(path)
+            file = OpenFile(path)
         except FileNotFoundError:
             return None
+        header, sections = index_file.read_sections(file, _SCANNED if mapped else ())
         stamp = _stamp_in(header)
         if (stamp.epoch, stamp.model, header["model"]) != (epoch, model_version, _outline(model)):
-            raise DamagedFileError(f"{path.name} is the index of another collection or model")
+            raise file.damaged("is the index of another collection or model")
         try:
-            vectors = [self._vectors_of(described) for described in header["vectors"]]
+            vectors = list(map(self._vectors_of, header["vectors"], map(sections.pop, _BLOCKS)))
         except FileNotFoundError as error:
-            if self._replaced(path, header):
-                return self.open(epoch, model_version, model)
-            raise DamagedFileError(
-                f"the vector file {Path(error.filename).name} is missing"
-            ) from None
-        return _index_of(header, sections, model, vectors), stamp
+            if not file.is_on_disk():  # a writer has come in between
+                return self.open(epoch, model_version, model, mapped=mapped)
+            raise DamagedIndexError(f"the file {Path(error.filename).name} is missing") from None
+        return _index_of(header, sections, model, vectors, file), stamp
 
-    def verify(self, index: Index) -> None:
-        """Read the index's vectors, and raise DamagedFileError if they are not as written."""
-        for vectors in index.contents.base.vectors, index.contents.base.byte_vectors:
-            if vectors.file:
-                vectors.file.verify()
+    def verify(self, epoch: str, model_version: int | None, model: Model | None) -> None:
+        """Check every byte that a model's index has on disk now."""
+        if opened := self.open(epoch, model_version, model):
+            opened[0].contents.base.verify_vectors()
 
     def write(self, stamp: Stamp, start: Index, changes: Iterable[Changes] = ()) -> Index:
-        """Replace the model's file with `start` plus the changes, and return it mapped."""
+        """Replace the model's file with `start` plus the changes, and return that index."""
         self.path.mkdir(parents=True, exist_ok=True)
         path = self._file_of(stamp.model)
         temporary = path.with_suffix(".tmp")
@@ -87,26 +101,37 @@ class IndexFolder:
             with ExitStack() as files:
                 segment, vectors = compact(self.path, start, changes, files)
                 header = _header(stamp, start.coder, vectors)
-                index_file.write_sections(temporary, header, _sections(segment, start.fit))
-                del segment
-                _, sections = index_file.map_sections(temporary, verify=False)
+                index_file.write_sections(temporary, header, _sections(segment, start.fit, vectors))
                 self._sync()
             temporary.replace(path)
+        except OSError:
+            (self.path / _SET_ASIDE).unlink(missing_ok=True)  # the next try may need its room
+            raise
         finally:
             temporary.unlink(missing_ok=True)
         self._sync()
-        return _index_of(header, sections, start.model, vectors)
+        (floats, rounded), coder = vectors, start.coder
+        return Index.over(coder, Base(segment, floats, rounded, coder.quantiser.partition_count))
+
+    def set_aside(self, path: Path) -> None:
+        """Keep a damaged file for a day, in the place of any earlier one."""
+        with suppress(OSError):
+            os.utime(path)  # which any process that has it mapped notices
+            path.replace(self.path / _SET_ASIDE)
 
     def prune(self, keep: Collection[int | None]) -> None:
         """Remove other models' files, temporaries, and vector files that nothing refers to."""
         kept, used = {self._file_of(version) for version in keep}, set[str]()
         unwanted = list(self.path.glob("*.tmp"))
+        with suppress(FileNotFoundError):
+            if time.time() - (self.path / _SET_ASIDE).stat().st_mtime > _SET_ASIDE_SECONDS:
+                unwanted.append(self.path / _SET_ASIDE)
         for path in self.path.glob("*.index"):
             try:
                 vectors = index_file.read_header(path)["vectors"]
             except NewerFormatError:
                 return
-            except DamagedFileError:
+            except DamagedIndexError:
                 vectors = []
             if path in kept:
                 used.update(described["name"] for described in vectors if described)
@@ -116,20 +141,14 @@ class IndexFolder:
         for path in unwanted:
             path.unlink(missing_ok=True)
 
-    def _vectors_of(self, described: index_file.Header | None) -> Vectors:
+    def _vectors_of(self, described: index_file.Header | None, blocks: Blocks) -> Vectors:
         if described is None:
             return NO_VECTORS
-        extents = [Extent(*extent) for extent in described["extents"]]
-        file = VectorFile(self.path / described["name"], described["words"], extents)
-        if file.matrix.nbytes <= _VERIFIED_AT_OPEN_BYTES:
+        file = VectorFile(self.path / described["name"], described["words"], blocks)
+        is_suspect = size_and_time(file.seen) != described["written"] or file.was_found_damaged
+        if is_suspect or file.matrix.nbytes <= _VERIFIED_AT_OPEN_BYTES:
             file.verify()
         return Vectors(file.matrix, file=file)
-
-    def _replaced(self, path: Path, header: index_file.Header) -> bool:
-        """Whether a writer has come between the reading of an index file and of its vectors."""
-        with suppress(FileNotFoundError):
-            return index_file.read_header(path) != header
-        return True
 
     def _file_of(self, model_version: int | None) -> Path:
         name = "plain" if model_version is None else f"model-{model_version}"
@@ -154,7 +173,11 @@ def _outline(model: Model | None) -> list[int]:
 def _header(stamp: Stamp, coder: Coder, vectors: Sequence[Vectors]) -> index_file.Header:
     described = [
         own.file
-        and {"name": own.file.path.name, "words": own.dimensions, "extents": own.file.extents}
+        and {
+            "name": own.file.path.name,
+            "words": own.dimensions,
+            "written": size_and_time(own.file.seen),
+        }
         for own in vectors
     ]
     return {
@@ -165,9 +188,11 @@ def _header(stamp: Stamp, coder: Coder, vectors: Sequence[Vectors]) -> index_fil
     }
 
 
-def _sections(segment: Segment, fit: Fit | None) -> index_file.Sections:
+def _sections(segment: Segment, fit: Fit | None, vectors: Sequence[Vectors]) -> index_file.Sections:
     arrays = fit_to_arrays(fit) if fit else {}
     columns = {_STORED_NAMES.get(name, name): own for name, own in segment.columns().items()}
+    for name, own in zip(_BLOCKS, vectors, strict=True):
+        columns[name] = own.file.blocks if own.file else NO_BLOCKS
     return columns | {_FIT + name: array for name, array in arrays.items()}
 
 
@@ -176,6 +201,7 @@ def _index_of(
     sections: index_file.Sections,
     model: Model | None,
     vectors: Sequence[Vectors],
+    file: OpenFile,
 ) -> Index:
     of_fit = [name for name in sections if name.startswith(_FIT)]
     arrays = {name.removeprefix(_FIT): sections.pop(name) for name in of_fit}
@@ -184,5 +210,5 @@ def _index_of(
     for name, stored in _STORED_NAMES.items():
         sections[name] = sections.pop(stored)
     return Index.over(
-        coder, Base(Segment(**sections), floats, rounded, coder.quantiser.partition_count)
+        coder, Base(Segment(**sections), floats, rounded, coder.quantiser.partition_count, file)
     )

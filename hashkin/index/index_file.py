@@ -5,16 +5,17 @@ import math
 import os
 import struct
 import zlib
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hashkin.errors import DamagedFileError, NewerFormatError
-from hashkin.index.vector_file import mapped
+from hashkin.errors import NewerFormatError
+from hashkin.index.open_file import DamagedIndexError, OpenFile
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Header: TypeAlias = dict[str, Any]
 Sections: TypeAlias = dict[str, NDArray[Any]]
@@ -26,22 +27,22 @@ _PREAMBLE = struct.Struct("<8sIII")
 _ALIGNMENT = 64
 
 
-class OutdatedFileError(DamagedFileError):
-    """An earlier release wrote it. Like a damaged one, it is derived again."""
-
-
 def write_sections(path: Path, header: Header, arrays: Sections) -> None:
-    """Write and sync a file, adding the table of sections and their checksum to the header."""
-    sections, offset, checksum = {}, 0, 0
+    """Write and sync a file, adding the table of sections and their checksums to the header."""
+    sections, offset = {}, 0
     pieces: list[memoryview] = []
     for name, column in arrays.items():
-        sections[name] = {"offset": offset, "type": column.dtype.str, "shape": column.shape}
-        padding = memoryview(bytes(-column.nbytes % _ALIGNMENT))
-        pieces += [np.ascontiguousarray(column).reshape(-1).view(np.uint8).data, padding]
-        offset += column.nbytes + len(padding)
-    for piece in pieces:
-        checksum = zlib.crc32(piece, checksum)
-    text = json.dumps({**header, "sections": sections, "bytes": offset, "checksum": checksum})
+        data = np.ascontiguousarray(column).reshape(-1).view(np.uint8).data
+        padding = memoryview(bytes(-len(data) % _ALIGNMENT))
+        sections[name] = {
+            "offset": offset,
+            "type": column.dtype.str,
+            "shape": column.shape,
+            "checksum": zlib.crc32(padding, zlib.crc32(data)),
+        }
+        pieces += [data, padding]
+        offset += len(data) + len(padding)
+    text = json.dumps({**header, "sections": sections, "bytes": offset})
     encoded = (text + " " * (-(_PREAMBLE.size + len(text)) % _ALIGNMENT)).encode("ascii")
     with path.open("wb") as file:
         seal = _header_checksum(FORMAT_VERSION, encoded)
@@ -52,45 +53,47 @@ def write_sections(path: Path, header: Header, arrays: Sections) -> None:
 
 
 def read_header(path: Path) -> Header:
-    with path.open("rb") as file:
-        return _header_of(file, path)
+    return _header_of(OpenFile(path))[0]
 
 
-def map_sections(path: Path, *, verify: bool = True) -> tuple[Header, Sections]:
-    with path.open("rb") as file:
-        header = _header_of(file, path)
-        start = file.tell()
-        body = memoryview(mapped(file, 0))[start:]
-    if len(body) != header["bytes"]:
-        raise DamagedFileError(f"the index file {path.name} is not of the length that it states")
-    if verify and zlib.crc32(body) != header["checksum"]:
-        raise DamagedFileError(f"the index file {path.name} fails its checksum")
-    columns = {
-        name: np.frombuffer(
-            body, section["type"], math.prod(section["shape"]), section["offset"]
-        ).reshape(section["shape"])
-        for name, section in header["sections"].items()
-    }
+def read_sections(file: OpenFile, shared: Collection[str]) -> tuple[Header, Sections]:
+    """Checked copies of the sections. Those that are `shared` are mapped instead."""
+    file.copy_if_small()
+    header, start = _header_of(file)
+    if file.seen.st_size != start + header["bytes"]:
+        raise file.damaged("is not of the length that it states")
+    mapped, columns = file.map(file.seen.st_size) if shared else None, {}
+    for name, section in header["sections"].items():
+        size = np.dtype(section["type"]).itemsize * math.prod(section["shape"])
+        first, padded = start + section["offset"], size + -size % _ALIGNMENT
+        if mapped is not None and name in shared:
+            data = mapped[first : first + padded]
+        else:
+            data = file.read(first, padded)
+        if zlib.crc32(data.data) != section["checksum"]:
+            raise file.damaged(f"fails its checksum in the section {name}")
+        columns[name] = data[:size].view(section["type"]).reshape(section["shape"])
     return header, columns
 
 
-def _header_of(file: BinaryIO, path: Path) -> Header:
-    preamble = file.read(_PREAMBLE.size)
-    if len(preamble) < _PREAMBLE.size or not preamble.startswith(_MAGIC):
-        raise DamagedFileError(f"{path.name} is not an index file, or is cut short")
-    _, version, length, seal = _PREAMBLE.unpack(preamble)
-    encoded = file.read(min(length, os.fstat(file.fileno()).st_size))
-    if len(encoded) != length or _header_checksum(version, encoded) != seal:
-        raise DamagedFileError(f"the header of the index file {path.name} fails its checksum")
+def _header_of(file: OpenFile) -> tuple[Header, int]:
+    """The header, and where the sections start."""
+    path = file.path
+    magic, version, length, seal = _PREAMBLE.unpack(file.read(0, _PREAMBLE.size).data)
+    if magic != _MAGIC:
+        raise file.damaged("is not an index file")
+    encoded = file.read(_PREAMBLE.size, length).tobytes()
+    if _header_checksum(version, encoded) != seal:
+        raise file.damaged("fails its header's checksum")
     if version > FORMAT_VERSION:
         raise NewerFormatError(
             f"the index file {path.name} has format {version}, and this hashkin reads up to "
             f"{FORMAT_VERSION}: upgrade hashkin"
         )
     if version < FORMAT_VERSION:
-        raise OutdatedFileError(f"the index file {path.name} has the earlier format {version}")
-    header: Header = json.loads(encoded)
-    return header
+        message = f"the index file {path.name} has the earlier format {version}"
+        raise DamagedIndexError(message, cause="outdated")
+    return json.loads(encoded), _PREAMBLE.size + length
 
 
 def _header_checksum(version: int, encoded: bytes) -> int:

@@ -1,117 +1,166 @@
 """The append-only files of vectors, floats or 8-bit rows, that a collection's index files share."""
 
-import mmap
 import os
 import secrets
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hashkin.arrays import Floats, Integers
-from hashkin.errors import DamagedFileError
+from hashkin.index.open_file import DamagedIndexError, OpenFile
 
 SUFFIX = ".vectors"
 _MAGIC = b"HASHKINV"
 _HEADER_BYTES = 4096
-_READ_BYTES = 16 << 20
+_BLOCK_BYTES = 32 << 10
+_BLOCKS_AT_ONCE = 128
+_BLOCKS_SAMPLED = 8
+_APPEND_LAG_SECONDS = 0.002
+
+Blocks: TypeAlias = NDArray[np.uint32]
+"""For each block, ascending: its first row, the row after its last, and its CRC-32."""
+NO_BLOCKS: Blocks = np.zeros((0, 3), np.uint32)
+
+_found_damaged: set[str] = set()
+"""Names, which are never reused. On a read-only disk nothing else records the finding."""
 
 
-class Extent(NamedTuple):
-    """A run of rows, and the CRC-32 of their bytes."""
+class VectorFile(OpenFile):
+    """The rows that one index file uses. Others may append to the file meanwhile."""
 
-    start: int
-    end: int
-    checksum: int
-
-
-class VectorFile:
-    """A view of the rows that one index file uses. Others may append to the file meanwhile."""
-
-    def __init__(self, path: Path, dimensions: int, extents: list[Extent]) -> None:
-        self.path = path
-        self.extents = extents
-        rows = extents[-1].end if extents else 0
-        size = _HEADER_BYTES + rows * 4 * dimensions
-        with path.open("rb") as file:
-            self._identity = os.fstat(file.fileno())
-            if self._identity.st_size < size or file.read(_HEADER_BYTES) != _header(dimensions):
-                raise DamagedFileError(f"the vector file {path.name} is cut short or damaged")
-            # Queries keep their pages mapped; passes over the collection drop theirs.
-            kept, self._passing = mapped(file, size), mapped(file, size)
-        self.matrix = _as_matrix(kept, dimensions)
-        self._passing_matrix = _as_matrix(self._passing, dimensions)
-
-    def is_in(self, folder: Path) -> bool:
-        """Whether the folder still holds this very file, at its full length."""
-        try:
-            present = (folder / self.path.name).stat()
-        except FileNotFoundError:
-            return False
-        return os.path.samestat(present, self._identity) and present.st_size >= len(self._passing)
-
-    def read(self, rows: Integers) -> Floats:
-        """A copy of these rows. Only one stretch of the file is resident at a time."""
-        flat = rows.ravel()
-        copy = np.empty((len(flat), self.matrix.shape[1]), np.float32)
-        order = flat.argsort(kind="stable")
-        stretches = flat[order] // self._rows_at_once
-        for places in np.split(order, np.flatnonzero(np.diff(stretches)) + 1):
-            copy[places] = self._passing_matrix[flat[places]]
-            self._drop_pages()
-        return copy.reshape(*rows.shape, copy.shape[1])
-
-    def verify(self) -> None:
-        for extent in self.extents:
-            checksum = 0
-            for start in range(extent.start, extent.end, self._rows_at_once):
-                rows = self._passing_matrix[start : min(start + self._rows_at_once, extent.end)]
-                checksum = zlib.crc32(rows.data, checksum)
-                self._drop_pages()
-            if checksum != extent.checksum:
-                raise DamagedFileError(f"the vector file {self.path.name} fails its checksum")
+    def __init__(self, path: Path, dimensions: int, blocks: Blocks) -> None:
+        super().__init__(path)
+        self.copy_if_small()
+        self.blocks = blocks
+        self._dimensions = dimensions
+        self._is_altered = False
+        self._check_header()
+        rows = self.map(self._offset_of(int(blocks[-1, 1]) if len(blocks) else 0))[_HEADER_BYTES:]
+        self.matrix: Floats = rows.view(np.float32).reshape(-1, dimensions)
+        """For searching. Nothing checks what is read through it."""
 
     @property
-    def _rows_at_once(self) -> int:
-        return max(1, _READ_BYTES // (4 * int(self.matrix.shape[1])))
+    def was_found_damaged(self) -> bool:
+        return self.path.name in _found_damaged
 
-    def _drop_pages(self) -> None:
-        if hasattr(mmap, "MADV_DONTNEED"):
-            self._passing.madvise(mmap.MADV_DONTNEED)
+    def take(self, rows: Integers) -> Floats:
+        """A copy of these rows, each checked after it was copied."""
+        flat = rows.ravel()
+        copy = np.empty((len(flat), self._dimensions), np.float32)
+        order = flat.argsort(kind="stable")
+        ascending = flat[order].astype(np.int64)
+        wanted = np.unique(self.blocks[:, 1].searchsorted(ascending, side="right"))
+        for first, run in self._checked_runs(wanted):
+            part = slice(*ascending.searchsorted([first, first + len(run)]))
+            copy[order[part]] = run[ascending[part] - first]
+        return copy.reshape(*rows.shape, self._dimensions)
+
+    def verify(self, most_blocks: int | None = None) -> None:
+        """Check every block, or some that are evenly spread."""
+        self._check_header()
+        count = min(len(self.blocks), most_blocks or len(self.blocks))
+        for _ in self._checked_runs(np.linspace(0, len(self.blocks) - 1, count).round()):
+            pass
+
+    def is_altered(self) -> bool:
+        if not self._is_altered and super().is_altered():
+            self._is_altered = self.was_found_damaged or not self._was_appended_to()
+        return self._is_altered
+
+    def _was_appended_to(self) -> bool:
+        """A new length is taken for an append only if a sample of the old rows still stands."""
+        if os.fstat(self._descriptor).st_size == self.seen.st_size:
+            time.sleep(_APPEND_LAG_SECONDS)  # an append sets the time before the length
+        if (now := os.fstat(self._descriptor)).st_size == self.seen.st_size:
+            return False
+        try:
+            self.verify(_BLOCKS_SAMPLED)
+        except DamagedIndexError:
+            return False
+        self.seen = now
+        return True
+
+    def can_extend_in(self, folder: Path) -> bool:
+        """Whether the folder has this file. One that was written to meanwhile is checked first."""
+        if self.path.parent != folder or not self.path.exists():
+            return False
+        if not self.is_on_disk():
+            VectorFile(self.path, self._dimensions, self.blocks).verify()
+        return True
+
+    def damaged(self, problem: str) -> DamagedIndexError:
+        """Also touches the file, so that every process that uses it checks it again."""
+        if not self.was_found_damaged:
+            _found_damaged.add(self.path.name)
+            with suppress(OSError):
+                os.utime(self.path)
+        return super().damaged(problem)
+
+    def _check_header(self) -> None:
+        if self.read(0, _HEADER_BYTES).tobytes() != _header(self._dimensions):
+            raise self.damaged("has a damaged header")
+
+    def _checked_runs(self, wanted: NDArray[np.number]) -> Iterator[tuple[int, Floats]]:
+        """The first row and the rows of each run of adjacent blocks among these."""
+        blocks = self.blocks[wanted.astype(np.int64)]
+        is_first = np.arange(len(blocks)) % _BLOCKS_AT_ONCE == 0
+        is_first[1:] |= blocks[1:, 0] != blocks[:-1, 1]
+        for part in np.split(blocks, np.flatnonzero(is_first))[1:]:
+            run = part.tolist()
+            first, last = run[0][0], run[-1][1]
+            data = self.read(self._offset_of(first), 4 * self._dimensions * (last - first))
+            rows = data.view(np.float32).reshape(-1, self._dimensions)
+            for start, end, checksum in run:
+                if zlib.crc32(rows[start - first : end - first].data) != checksum:
+                    raise self.damaged(f"fails its checksum in rows {start} to {end - 1}")
+            yield first, rows
+
+    def _offset_of(self, row: int) -> int:
+        return _HEADER_BYTES + 4 * self._dimensions * row
 
 
 class VectorWriter:
     """Appends after whatever the file holds, since other index files may use those rows."""
 
-    def __init__(self, file: BinaryIO, path: Path, dimensions: int, extents: list[Extent]) -> None:
+    def __init__(self, file: BinaryIO, path: Path, dimensions: int, blocks: Blocks) -> None:
         self.path = path
-        self.extents = list(extents)
         self._file = file
         self._dimensions = dimensions
+        self._closed_blocks = blocks[:-1]
+        self._blocks: list[list[int]] = blocks[-1:].tolist()
         # A killed writer may have left part of a row.
-        self.rows = -(-(file.seek(0, os.SEEK_END) - _HEADER_BYTES) // (4 * dimensions))
+        in_file = -(-(file.seek(0, os.SEEK_END) - _HEADER_BYTES) // (4 * dimensions))
+        self.rows = max(in_file, self._blocks[-1][1] if self._blocks else 0)
         file.seek(_HEADER_BYTES + self.rows * 4 * dimensions)
 
     def append(self, vectors: Floats) -> Integers:
         """Write vectors, and return their rows."""
-        first = self.rows
-        if len(vectors):
-            data = np.ascontiguousarray(vectors, "<f4").reshape(len(vectors), self._dimensions)
+        first, most = self.rows, max(1, _BLOCK_BYTES // (4 * self._dimensions))
+        data = np.ascontiguousarray(vectors, "<f4").reshape(len(vectors), self._dimensions)
+        if len(data):
             self._file.write(data.data)
-            self.rows += len(vectors)
-            adjoins = self.extents and self.extents[-1].end == first
-            last = self.extents.pop() if adjoins else Extent(first, first, 0)
-            self.extents.append(Extent(last.start, self.rows, zlib.crc32(data.data, last.checksum)))
+        while len(data):
+            if not self._blocks or self._blocks[-1][1] != self.rows or self.rows % most == 0:
+                self._blocks.append([self.rows, self.rows, 0])
+            room, block = most - self.rows % most, self._blocks[-1]
+            part, data = data[:room], data[room:]
+            self.rows += len(part)
+            # Continued from the stored checksum, so that damaged rows never get a good one.
+            block[1:] = self.rows, zlib.crc32(part.data, block[2])
         return np.arange(first, self.rows)
 
     def finish(self) -> VectorFile:
-        """Make what was appended durable, and map it."""
+        """Make what was appended durable, and open it."""
         self._file.flush()
         os.fsync(self._file.fileno())
-        return VectorFile(self.path, self._dimensions, self.extents)
+        added = np.array(self._blocks, np.uint32).reshape(-1, 3)
+        return VectorFile(self.path, self._dimensions, np.vstack([self._closed_blocks, added]))
 
 
 @contextmanager
@@ -123,7 +172,7 @@ def appending(folder: Path, dimensions: int, present: VectorFile | None) -> Iter
         with path.open("r+b" if present else "xb") as file:
             if not present:
                 file.write(_header(dimensions))
-            yield VectorWriter(file, path, dimensions, present.extents if present else [])
+            yield VectorWriter(file, path, dimensions, present.blocks if present else NO_BLOCKS)
     except BaseException:
         with suppress(OSError):
             if present:
@@ -133,18 +182,5 @@ def appending(folder: Path, dimensions: int, present: VectorFile | None) -> Iter
         raise
 
 
-def mapped(file: BinaryIO, size: int) -> mmap.mmap:
-    """In huge pages where the system has them, which makes an exact search a tenth faster."""
-    mapping = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        with suppress(OSError):
-            mapping.madvise(mmap.MADV_HUGEPAGE)
-    return mapping
-
-
 def _header(dimensions: int) -> bytes:
     return (_MAGIC + dimensions.to_bytes(4, "little")).ljust(_HEADER_BYTES, b"\0")
-
-
-def _as_matrix(mapping: mmap.mmap, dimensions: int) -> Floats:
-    return np.frombuffer(mapping, np.float32, offset=_HEADER_BYTES).reshape(-1, dimensions)

@@ -20,7 +20,7 @@ class Vectors:
     recent: Floats | None = None
     """Rows that continue `matrix`: vectors written since its file was."""
     file: VectorFile | None = None
-    """Where `matrix` is mapped from. Reading through it leaves no pages resident."""
+    """Where `matrix` is mapped from. What is read through it is checked."""
 
     def __len__(self) -> int:
         return len(self.matrix if self.rows is None else self.rows)
@@ -30,13 +30,13 @@ class Vectors:
         return int(self.matrix.shape[1])
 
     def resident(self) -> "Vectors":
-        """The same, for reads in no order, which leave their pages mapped."""
+        """The same, read unchecked from the mapping, which is quicker for rows in no order."""
         return replace(self, file=None)
 
     def take(self, positions: Integers) -> Floats:
         """A copy of the vectors at these positions."""
         rows = positions if self.rows is None else self.rows[positions]
-        read = self.file.read if self.file else self.matrix.__getitem__
+        read = self.file.take if self.file else self.matrix.__getitem__
         if self.recent is None:
             return read(rows)
         stored = rows < len(self.matrix)

@@ -1,9 +1,11 @@
 """The two kinds of job: train a model, and switch to a stored one."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from hashkin.arrays import Integers
 from hashkin.engine import indexing
 from hashkin.engine.core import Engine
 from hashkin.errors import DamagedFileError, TrainingError
-from hashkin.index import Index
+from hashkin.index import DamagedIndexError, Index
 from hashkin.jobs.switching import Switch
 from hashkin.progress import Progress, within
 from hashkin.store import collections, models, slots, terms
@@ -23,6 +25,10 @@ from hashkin.trainer.pipeline import Encoder, Trained, train
 from hashkin.trainer.quality import Contender, Verdict, assess, compare
 from hashkin.trainer.registry import make_method
 
+T = TypeVar("T")
+
+_TRIES_AT_DAMAGE = 3
+
 
 @dataclass(frozen=True)
 class _Moment:
@@ -33,6 +39,7 @@ class _Moment:
     data: TrainingSet
     slots: Integers
     active: Contender | None
+    needs_fit: bool
 
 
 def run_job(engine: Engine, job: Job, progress: Progress, encode: Encoder) -> None:
@@ -50,7 +57,7 @@ def _reactivate(engine: Engine, job: Job, collection: Collection, progress: Prog
         model = models.load(connection, collection.id, version)
     encoded_through = switch.encode_since(0, version, model, within(progress, 0, 0.7))
     progress("writing the index", 0.7)
-    engine.index_store(collection).with_stored_fit(version=version)
+    _complete_file(engine, collection, version)
     encoded_through = switch.encode_since(encoded_through, version, model, within(progress, 0.9, 1))
     switch.activate(version, model, encoded_through, "It was asked for by its version.")
 
@@ -59,15 +66,18 @@ def _train(
     engine: Engine, job: Job, collection: Collection, progress: Progress, encode: Encoder
 ) -> None:
     started, recipe = time.monotonic(), job.request["recipe"]
-    progress("reading", 0)
-    moment = _read_moment(engine, collection, within(progress, 0, 0.02))
-    data, method = moment.data, _method_of(recipe)
-    trained = train(method, data, within(progress, 0.02, 0.7), encode)
-    metrics = assess(method, data, trained, within(progress, 0.7, 0.85))
-    contender = Contender(method, trained.model, metrics, data.keys[data.labelled])
-    progress("comparing", 0.85)
-    verdict = _verdict(job.request["activate"], contender, moment)
 
+    def learn() -> tuple[_Moment, Trained, Contender, Verdict]:
+        progress("reading", 0)
+        moment = _read_moment(engine, collection, within(progress, 0, 0.02))
+        data, method = moment.data, _method_of(recipe)
+        trained = train(method, data, within(progress, 0.02, 0.7), encode)
+        metrics = assess(method, data, trained, within(progress, 0.7, 0.85))
+        contender = Contender(method, trained.model, metrics, data.keys[data.labelled])
+        progress("comparing", 0.85)
+        return moment, trained, contender, _verdict(job.request["activate"], contender, moment)
+
+    moment, trained, contender, verdict = _despite_damage(learn)
     switch = Switch(engine, job)
     description = recipe | _description(moment, contender, time.monotonic() - started)
     version = switch.store_model(trained.model, description, contender.fitted_keys)
@@ -78,11 +88,29 @@ def _train(
         switch.shelve(version, verdict.reason)
 
 
+def _despite_damage(work: Callable[[], T]) -> T:
+    """A file that fails a checksum is rebuilt when it is next opened, so start again."""
+    for _ in range(_TRIES_AT_DAMAGE - 1):
+        with suppress(DamagedIndexError):
+            return work()
+    return work()
+
+
+def _complete_file(engine: Engine, collection: Collection, version: int) -> None:
+    """A few late writes are left to the delta segment, rather than write the whole file again."""
+    backlog, files = engine.settings.compact_after // 10, engine.index_store(collection)
+    _despite_damage(partial(files.with_stored_fit, version=version, backlog=backlog))
+
+
 def _read_moment(engine: Engine, collection: Collection, progress: Progress) -> _Moment:
-    with suppress(DamagedFileError):  # the files are rebuilt, and the fit is left for later
-        indexing.refit(engine, collection, progress)
     try:
+        if not (moment := _read_from_file(engine, collection, with_model=True)).needs_fit:
+            return moment
+        del moment
+        indexing.refit(engine, collection, progress)
         return _read_from_file(engine, collection, with_model=True)
+    except DamagedIndexError:
+        raise
     except DamagedFileError:
         return _read_from_file(engine, collection, with_model=False)  # training replaces that model
 
@@ -106,7 +134,7 @@ def _read_from_file(engine: Engine, collection: Collection, with_model: bool) ->
             fitted_keys = models.fitted_keys(connection, collection.id, version)
             active = Contender(_method_of(known), index.model, known["metrics"], fitted_keys)
         item_slots = slots.in_key_order(connection, collection, keys)
-    return _Moment(collection, index, data, item_slots, active)
+    return _Moment(collection, index, data, item_slots, active, indexing.is_pending(snapshot.view))
 
 
 def _method_of(recipe: dict[str, Any]) -> Method:
@@ -151,8 +179,7 @@ def _index_everything(
     progress("writing the index", 0.95)
     labels = moment.data.labels_among(model.categories)
     index = moment.index.with_model(model, trained.encoding, labels)
-    index_store = engine.index_store(moment.collection)
-    index_store.keep(index, version, sequence)
+    engine.index_store(moment.collection).keep(index, version, sequence)
     reached = switch.encode_since(sequence, version, model, within(progress, 0.98, 1))
-    index_store.with_stored_fit(version=version)
+    _complete_file(engine, moment.collection, version)
     return reached

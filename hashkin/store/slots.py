@@ -23,6 +23,11 @@ _DROP_CODES = Statement(
     delete(codes).where(codes.c.model == bindparam("model"), Among(codes.c.slot, "slots"))
 )
 _VECTORS = Statement(select(vectors).where(Among(vectors.c.slot, "slots")))
+_RECORDS = Statement(
+    select(codes.c.slot, codes.c.record).where(
+        codes.c.model == bindparam("model"), Among(codes.c.slot, "slots")
+    )
+)
 _SLOTS = Statement(
     select(items.c.slot)
     .where(items.c.collection == bindparam("collection"), items.c.key > bindparam("after"))
@@ -72,10 +77,19 @@ def free(connection: Connection, collection: Collection, slots: Sequence[int]) -
             statement(connection, collection=collection.id, slots=list(slots))
 
 
+def by_slot(connection: Connection, slots: Sequence[int]) -> dict[int, bytes]:
+    return dict(_VECTORS(connection, slots=list(slots)))
+
+
 def vectors_in(connection: Connection, slots: Sequence[int]) -> Floats:
     """The vectors in these slots, of which there must be at least one, in the same order."""
-    found = dict(_VECTORS(connection, slots=list(slots)))
+    found = by_slot(connection, slots)
     return matrix([found[slot] for slot in slots]).view("<f4")
+
+
+def records_in(connection: Connection, version: int, slots: Sequence[int]) -> list[bytes | None]:
+    """Each slot's code and predictions, if it has them for this model."""
+    return list(map(dict(_RECORDS(connection, model=version, slots=list(slots))).get, slots))
 
 
 def surviving_vectors(connection: Connection, slots: Sequence[int]) -> Floats:

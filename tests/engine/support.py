@@ -1,6 +1,8 @@
 """Short ways to drive an engine."""
 
 import json
+import os
+from contextlib import contextmanager
 
 import numpy as np
 import orjson
@@ -118,6 +120,20 @@ def is_queued_to_write(engine):
             return False
     except Timeout:
         return True
+
+
+def overwrite(path, offset, data):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+@contextmanager
+def unnoticed(path):
+    """What is done to the file leaves its time as it was, as when a disk decays."""
+    before = path.stat()
+    yield
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def files(engine, pattern="*"):

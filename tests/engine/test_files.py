@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from hashkin.engine import loaded_index, writing
+from hashkin.engine import cleanup, loaded_index, writing
 from hashkin.engine.maintenance import Maintenance
-from hashkin.index import folder
-from tests.engine.support import NAME, answers, contents, files, train, write
+from hashkin.index import folder, open_file
+from tests.engine.support import NAME, answers, contents, files, train, unnoticed, write
 
 
 def flip(path, offset):
@@ -56,15 +56,21 @@ def expected(open_engine):
 def assert_sound(engine):
     collection = engine.require(NAME)
     model = engine.active_model(collection)
-    index, _ = engine.index_store(collection).folder.open(collection.epoch, 1, model)
-    engine.index_store(collection).folder.verify(index)
-    assert sorted(path.suffix for path in files(engine)) == [".index", ".vectors"]
+    engine.index_store(collection).folder.verify(collection.epoch, 1, model)
+    in_use = [path for path in files(engine) if path.name != "damaged"]
+    assert sorted(path.suffix for path in in_use) == [".index", ".vectors"]
+
+
+@pytest.fixture(params=["copied", "mapped"])
+def held(request, monkeypatch):
+    if request.param == "mapped":
+        monkeypatch.setattr(open_file, "_COPIED_BYTES", 0)
 
 
 @pytest.mark.parametrize("noticed_by", ["a start", "a query", "maintenance"])
 @pytest.mark.parametrize("damage", DAMAGES)
 @pytest.mark.parametrize("kind", ["*.index", "*.vectors"])
-def test_a_damaged_file_is_rebuilt(open_engine, expected, kind, damage, noticed_by):
+def test_a_damaged_file_is_rebuilt(open_engine, held, expected, kind, damage, noticed_by):
     engine = open_engine()
     if noticed_by != "a start":
         Maintenance(engine).tick()
@@ -78,18 +84,25 @@ def test_a_damaged_file_is_rebuilt(open_engine, expected, kind, damage, noticed_
 
 
 @pytest.mark.parametrize("while_served", [False, True])
-def test_a_large_vector_file_is_checked_in_the_background(
-    open_engine, expected, monkeypatch, while_served
-):
+@pytest.mark.parametrize("kind", ["*.index", "*.vectors"])
+def test_decay_is_found_in_the_background(open_engine, held, monkeypatch, kind, while_served):
     monkeypatch.setattr(folder, "_VERIFIED_AT_OPEN_BYTES", 0)
-    engine = open_engine()
-    maintenance = Maintenance(engine)
+    monkeypatch.setattr(loaded_index, "_LEAST_REST_SECONDS", 0)
+    monkeypatch.setattr(loaded_index, "_REST_OTHERWISE", 0)
+    write(first := open_engine(), 400)
+    train(first)
+    expected = answers(first)
+    maintenance = Maintenance(engine := open_engine())
     if while_served:
         maintenance.tick()
-    (path,) = files(engine, "*.vectors")
-    flip(path, 4096 + 2)  # in the first item, which is far from the end of the history
+    (path,) = files(engine, kind)
+    with unnoticed(path):
+        flip(path, 4096 + 2)  # in the first item, which is far from the end of the history
+    damaged = path.read_bytes()
     maintenance.tick()
-    assert (answers(engine), contents(engine)) == expected
+    assert [own.read_bytes() for own in files(engine, "damaged")] == [damaged]
+    assert answers(engine) == expected
+    cleanup.clear_leftovers(engine, engine.require(NAME).id)
     assert_sound(engine)
 
 

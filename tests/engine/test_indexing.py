@@ -93,7 +93,7 @@ def test_replicas_rebuilt_files_and_restored_backups_answer_alike(
     write(first, COUNT, COUNT + 500)
     writing.delete_items(first, NAME, [str(row) for row in range(0, 900, 3)])
     assert backend.stats(second, NAME).indexing
-    assert settled(second)["fit"] == 1
+    assert settled(second).fit == 1
     expected = rough(first)
     assert rough(second) == expected
     shutil.rmtree(second.index_root)
@@ -212,7 +212,7 @@ def test_a_replica_compacts_and_answers_while_it_takes_up_anothers_fit(open_engi
 
     assert indexing.refit(second, second.require(NAME), meanwhile)
     assert answered == [None]
-    assert settled(second)["fit"] == 1
+    assert settled(second).fit == 1
     assert rough(second) == rough(first)
 
 
@@ -278,9 +278,9 @@ def test_damage_to_either_vector_file_is_mended(engine, open_engine, which):
 def test_nothing_is_learnt_from_a_damaged_file(engine, monkeypatch):
     monkeypatch.setattr("hashkin.index.folder._VERIFIED_AT_OPEN_BYTES", 0)
     write(engine, COUNT, 2 * COUNT)
-    with max(files(engine, "*.vectors"), key=lambda path: path.stat().st_size).open("r+b") as file:
-        file.seek(10_000)
-        file.write(bytes(50_000))
+    path = max(files(engine, "*.vectors"), key=lambda path: path.stat().st_size)
+    with support.unnoticed(path):
+        support.overwrite(path, 10_000, bytes(50_000))
     with pytest.raises(DamagedFileError):
         indexing.refit(engine, engine.require(NAME))
     assert engine.require(NAME).fit == 1
