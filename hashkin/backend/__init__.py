@@ -7,6 +7,7 @@ themselves. Each takes the engine, then a collection's name and a request if it 
 from hashkin.backend.batching import Batcher
 from hashkin.backend.bulk import LocalTarget
 from hashkin.backend.catalogue import delete_collection, list_collections, put_collection
+from hashkin.backend.checking import check
 from hashkin.backend.edits import delete, index, update, update_item
 from hashkin.backend.items import get, get_item, list_items, suggestions
 from hashkin.backend.near_duplicates import duplicates
@@ -26,6 +27,7 @@ __all__ = [
     "activate",
     "back_up",
     "cancel_job",
+    "check",
     "check_database",
     "delete",
     "delete_collection",

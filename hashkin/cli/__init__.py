@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 import hashkin
-from hashkin.cli import backups, demo, evaluate, exporting, importing, querying, serving, training
+from hashkin.cli import (
+    backups,
+    checking,
+    demo,
+    evaluate,
+    exporting,
+    importing,
+    querying,
+    serving,
+    training,
+)
 from hashkin.errors import HashkinError
 
 app = typer.Typer(
@@ -44,6 +54,7 @@ app.command()(evaluate.evaluate)
 app.command()(exporting.export)
 app.command()(backups.backup)
 app.command()(backups.restore)
+app.command()(checking.check)
 
 
 def main() -> None:

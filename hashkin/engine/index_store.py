@@ -97,6 +97,7 @@ class IndexStore:
         if not collection.leads_on_from(sequence):
             return None
         if not agrees_with_history(connection, collection, sequence, version, index):
+            index.contents.base.verify_vectors()  # damage is the likelier cause, and warns others
             message = "the index file does not agree with the stored items"
             raise DamagedIndexError(message, cause="mismatch")
         return View(index, version, collection, sequence, opened[1].fit)

@@ -32,6 +32,7 @@ from hashkin.filters.values import (
 )
 from hashkin.store.schema import terms
 from hashkin.store.sql import (
+    Among,
     Hex,
     InIndexOrder,
     Joined,
@@ -52,6 +53,10 @@ _VALUES_AT_ONCE = 64
 
 _REMOVE = Statement(
     delete(terms).where(*(column == bindparam(column.name) for column in terms.primary_key))
+)
+
+_DROP = Statement(
+    delete(terms).where(terms.c.collection == bindparam("collection"), Among(terms.c.key, "keys"))
 )
 
 _own = terms.c.collection == bindparam("collection"), terms.c.field == bindparam("field")
@@ -122,6 +127,20 @@ def remove(connection: Connection, collection_id: int, entries: Iterable[tuple[i
         for key, (field, value) in entries
     ]
     _REMOVE.for_each(connection, rows)
+
+
+def drop(connection: Connection, collection_id: int, keys: list[int]) -> None:
+    """Remove whatever terms these keys have. It reads all of the collection's."""
+    _DROP(connection, collection=collection_id, keys=keys)
+
+
+def every(connection: Connection, collection_id: int) -> Iterator[tuple[int, Term]]:
+    order = terms.c.field, terms.c.value, terms.c.key
+    query = select(*order, _whole).where(terms.c.collection == collection_id).order_by(*order)
+    page = query = query.limit(ROWS_A_PAGE)
+    while rows := connection.execute(page).all():
+        yield from ((key, (field, whole)) for field, _, key, whole in rows)
+        page = query.where(tuple_(*order) > tuple(rows[-1][:3]))
 
 
 def keys_with(

@@ -68,7 +68,15 @@ def held(request, monkeypatch):
 
 
 @pytest.mark.parametrize("noticed_by", ["a start", "a query", "maintenance"])
-@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize(
+    ("damage", "held"),
+    [
+        *((damage, "mapped") for damage in DAMAGES),
+        ("body flipped", "copied"),
+        ("removed", "copied"),
+    ],
+    indirect=["held"],
+)
 @pytest.mark.parametrize("kind", ["*.index", "*.vectors"])
 def test_a_damaged_file_is_rebuilt(open_engine, held, expected, kind, damage, noticed_by):
     engine = open_engine()
