@@ -1,7 +1,9 @@
 """The base and the delta as one range of ordinals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -33,11 +35,11 @@ class Base:
 
     def is_altered(self) -> bool:
         """Whether a mapped file has changed in place. Every query asks."""
-        return any(file.is_altered() for file in self._mapped_files)
+        return any(map(call, self._watches))
 
     @cached_property
-    def _mapped_files(self) -> list[OpenFile]:
-        return [file for file in self.files if not file.is_copied]
+    def _watches(self) -> list[Callable[[], bool]]:
+        return [file.is_altered for file in self.files if not file.is_copied]
 
     def verify_vectors(self) -> None:
         for vectors in self.vectors, self.byte_vectors:

@@ -151,7 +151,12 @@ class Index:
     def nearest(self, queries: Floats, search: Search) -> tuple[Integers, Floats]:
         """The keys and distances, each (n, min(k, items)), of the first page for (n, d) queries."""
         prepared = self._usual_searches.get(search) or self._prepared(search, None, 0)
-        return prepared.nearest(self._checked(queries))
+        queries = self._checked(queries)
+        try:
+            return prepared.nearest(queries)
+        except ValueError:
+            self.contents.base.verify_vectors()  # damaged rows can leave the kernel short of hits
+            raise
 
     def search(
         self,
@@ -276,10 +281,15 @@ class Index:
             return self._prepared(own, filter_bitmap, excluded is not None)
 
         adapts = search.offset and search.candidates is None
-        if adapts and prepared(search._replace(offset=0)).plan.route == Route.CASCADE:
-            hits = paging.in_tiers(lambda own: prepared(own).hits(queries, excluded), search)
-        else:
-            hits = prepared(search).hits(queries, excluded)
+        try:
+            if adapts and prepared(search._replace(offset=0)).plan.route == Route.CASCADE:
+                hits = paging.in_tiers(lambda own: prepared(own).hits(queries, excluded), search)
+            else:
+                hits = prepared(search).hits(queries, excluded)
+        except ValueError as error:
+            if not isinstance(error, InvalidInputError):
+                self.contents.base.verify_vectors()  # as in `nearest`
+            raise
         if search.offset or search.max_distance is not None:
             return [paging.page_of(own, search) for own in hits]
         return hits

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hashkin.arrays import Bytes
-from hashkin.errors import DamagedFileError
+from hashkin.errors import DamagedFileError, UnavailableError
 from hashkin.index.layout import aligned_zeros
 
 _COPIED_BYTES = 256 << 10
@@ -17,6 +17,9 @@ _COPIED_BYTES = 256 << 10
 
 class DamagedIndexError(DamagedFileError):
     """An index's files are of no use, and can be derived again from the database."""
+
+    code = UnavailableError.code
+    status = UnavailableError.status
 
     def __init__(self, message: str, path: Path | None = None, cause: str = "damaged") -> None:
         super().__init__(message)

@@ -69,8 +69,10 @@ class VectorFile(OpenFile):
             pass
 
     def is_altered(self) -> bool:
-        if not self._is_altered and super().is_altered():
-            self._is_altered = self.was_found_damaged or not self._was_appended_to()
+        now, seen = os.fstat(self._descriptor), self.seen
+        if now.st_mtime_ns != seen.st_mtime_ns or now.st_size != seen.st_size:
+            is_known = self._is_altered or self.was_found_damaged
+            self._is_altered = is_known or not self._was_appended_to()
         return self._is_altered
 
     def _was_appended_to(self) -> bool:

@@ -10,8 +10,9 @@ import pytest
 from hashkin import backend
 from hashkin.api import requests
 from hashkin.engine import index_store, indexing, writing
+from hashkin.engine.importing import import_items
 from hashkin.engine.maintenance import Maintenance
-from hashkin.index import DamagedIndexError, fitting, folder, open_file, vector_file
+from hashkin.index import DamagedIndexError, Search, fitting, folder, open_file, vector_file
 from hashkin.items import ItemBatch
 from hashkin.jobs import training
 from tests.engine.support import (
@@ -148,6 +149,22 @@ def test_a_training_outlives_damage_after_its_start(engine, open_engine, monkeyp
     assert_exports(engine, batch(COUNT).vectors)
     Maintenance(fresh := open_engine()).tick()
     assert backend.check(fresh).faults == []
+
+
+def test_a_search_that_decay_makes_fail_gets_503_and_brings_a_rebuild(open_engine, as_if_large):
+    import_items(engine := open_engine(), NAME, [batch(fitting.MIN_ITEMS)])
+    vectors = batch(20).vectors
+    expected, view = search(engine, vectors[1], mode="similar"), engine.view_in_hand(NAME)
+    file = view.index.contents.base.byte_vectors.file
+    rows = file.matrix.copy()
+    rows[:, -2] *= -1  # a negative scale puts each lower bound above its upper one
+    with unnoticed(file.path):
+        overwrite(file.path, 4096, rows.tobytes())
+    for search_many in (view.index.nearest, view.index.search):
+        with pytest.raises(DamagedIndexError) as refusal:
+            search_many(vectors, Search(10, "similar"))
+        assert refusal.value.status == 503
+    assert search(engine, vectors[1], mode="similar") == expected
 
 
 def test_what_one_process_finds_another_stops_serving(engine, open_engine):
