@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from orjson import Fragment
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,7 +14,7 @@ from hashkin.engine.core import Engine
 from hashkin.engine.view import Snapshot
 from hashkin.filters import parse_filter
 from hashkin.index.suggestions import suggest
-from hashkin.store import items, terms
+from hashkin.store import items, slots, terms
 from hashkin.store.sql import ITEMS_AT_ONCE
 
 _json_object = TypeAdapter(dict[str, Any]).validate_json
@@ -82,7 +81,7 @@ def _rows(engine: Engine, snapshot: Snapshot, keys: Integers, with_vectors: bool
             for item, (predicted, confidence) in zip(stored, predictions, strict=True)
         ]
         if with_vectors:
-            vectors = np.ascontiguousarray(view.index.vectors_of(part))
+            vectors = slots.vectors_in(snapshot.connection, [item.slot for item in stored])
             for row, vector in zip(rows[start:], vectors, strict=True):
                 row["vector"] = vector
     return rows

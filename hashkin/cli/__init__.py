@@ -9,6 +9,7 @@ import typer
 import hashkin
 from hashkin.cli import (
     backups,
+    checking,
     demo,
     evaluate,
     exporting,
@@ -55,6 +56,7 @@ app.command()(exporting.export)
 app.command()(backups.backup)
 app.command()(backups.restore)
 app.add_typer(keys.app, name="keys")
+app.command()(checking.check)
 
 
 def main() -> None:
