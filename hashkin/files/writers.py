@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias
-from uuid import uuid4
 
 import numpy as np
 import orjson
 from numpy.lib import format as npy
 
 from hashkin.arrays import Bytes, Metric
+from hashkin.drafts import draft_folder
 from hashkin.errors import InvalidInputError, import_extra
 from hashkin.files.columns import CODE_COLUMN
 from hashkin.files.numpy_files import METADATA_MEMBER
@@ -56,18 +56,15 @@ def write_items(
     if write is None:
         raise InvalidInputError(f"{path}: the name must end in one of {', '.join(_WRITERS)}")
     export = _Export(batches, metric, dimensions, path.parent)
-    partial = path.with_name(f".{uuid4().hex}.partial")
     try:
-        with partial.open("xb") as stream:
-            write(stream, export)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
+        with draft_folder(path.parent) as folder:
+            with (folder / "export").open("xb") as stream:
+                write(stream, export)
+                stream.flush()
+                os.fsync(stream.fileno())
+            (folder / "export").replace(path)
     except OSError as error:
         raise InvalidInputError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
     return export.count
 
 

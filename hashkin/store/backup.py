@@ -1,26 +1,18 @@
-"""Backups: one snapshot of every collection, from and into either database.
+"""Backups: one snapshot of every collection, from and into either database, as a sealed file."""
 
-A backup is a SQLite file followed by a seal: a magic string and the SHA-256 of all before it.
-"""
-
-import hashlib
-import os
 import shutil
-import tempfile
 from contextlib import closing
-from io import BufferedRandom
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, text, tuple_, update
 
+from hashkin.drafts import draft_folder, sync_folder
 from hashkin.errors import ConflictError, DamagedFileError, InvalidInputError
 from hashkin.progress import Progress, silent
+from hashkin.seals import seal, unseal
 from hashkin.store import collections, schema
 from hashkin.store.database import Database
 from hashkin.store.sql import insert_rows
-
-_MAGIC = b"HASHKINB"
-_SEAL_BYTES = len(_MAGIC) + hashlib.sha256().digest_size
 
 # With how many rows to copy at once. Jobs, leases and tombstones mean nothing in another history.
 _COPIED = {
@@ -44,7 +36,7 @@ def back_up(database: Database, path: Path, progress: Progress = silent) -> None
         raise ConflictError(f"{path} exists: a backup never overwrites a file")
     if not path.parent.is_dir():
         raise InvalidInputError(f"there is no folder {path.parent}")
-    with tempfile.TemporaryDirectory(prefix=".hashkin-backup-", dir=path.parent) as scratch:
+    with draft_folder(path.parent) as scratch:
         draft = Path(scratch, "backup.db")
         with closing(Database.in_file(draft)) as backup:
             with backup.read() as connection:
@@ -54,9 +46,9 @@ def back_up(database: Database, path: Path, progress: Progress = silent) -> None
             with database.read() as source, backup.write() as target:
                 _copy(source, target, progress)
         progress("sealing", 1)
-        _seal(draft)
+        seal(draft)
         draft.replace(path)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def restore(database: Database, path: Path, scratch_in: Path, progress: Progress = silent) -> None:
@@ -65,10 +57,10 @@ def restore(database: Database, path: Path, scratch_in: Path, progress: Progress
         raise InvalidInputError(f"there is no file {path}")
     with database.read() as connection:
         _refuse_data(connection)  # before a large file is copied in vain
-    with tempfile.TemporaryDirectory(prefix="restore-", dir=scratch_in) as scratch:
+    with draft_folder(scratch_in) as scratch:
         # An older backup is migrated as it is opened, and the user's file must stay as it is.
         copy = Path(shutil.copyfile(path, Path(scratch, "backup.db")))
-        if not _unseal(copy):
+        if not unseal(copy):
             raise DamagedFileError(f"{path} is damaged, cut short or not a hashkin backup")
         with (
             closing(Database.in_file(copy)) as backup,
@@ -78,27 +70,6 @@ def restore(database: Database, path: Path, scratch_in: Path, progress: Progress
             _claim_empty(target)
             _copy(source, target, progress)
             _start_new_history(target)
-
-
-def _seal(path: Path) -> None:
-    with path.open("r+b") as file:
-        file.write(_seal_of(file))
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _unseal(path: Path) -> bool:
-    """Take the seal off. False if it does not fit the rest."""
-    with path.open("r+b") as file:
-        length = file.seek(max(0, path.stat().st_size - _SEAL_BYTES))
-        seal = file.read()
-        file.truncate(length)
-        return seal.startswith(_MAGIC) and seal == _seal_of(file)
-
-
-def _seal_of(file: BufferedRandom) -> bytes:
-    file.seek(0)
-    return _MAGIC + hashlib.file_digest(file, "sha256").digest()
 
 
 def _refuse_data(target: Connection) -> None:
@@ -140,11 +111,3 @@ def _start_new_history(target: Connection) -> None:
         for table in (schema.collections, schema.imports):
             sequence = func.pg_get_serial_sequence(table.name, "id")
             target.execute(select(func.setval(sequence, func.max(table.c.id))))
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

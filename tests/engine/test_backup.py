@@ -125,7 +125,7 @@ def test_a_damaged_backup_is_refused(open_engine, saved, tmp_path):
             restore(target.database, saved, tmp_path)
         assert saved.read_bytes() == damaged
     assert backend.list_collections(target)["collections"] == []
-    assert list(tmp_path.glob("restore-*")) == []
+    assert list(tmp_path.glob(".hashkin-draft-*")) == []
 
 
 def test_clearing_a_deleted_collection_spares_one_restored_in_its_place(

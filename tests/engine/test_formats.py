@@ -11,6 +11,7 @@ from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import NewerFormatError
 from hashkin.index import index_file
 from hashkin.model import storage
+from hashkin.seals import seal
 from hashkin.store import backup
 from tests.engine import support
 from tests.engine.support import (
@@ -81,7 +82,7 @@ def test_a_newer_database_is_refused_untouched(open_engine, database_url, tmp_pa
 def test_a_newer_backup_is_refused(open_engine, tmp_path):
     with open_engine("later") as later, later.database.write() as connection:
         connection.exec_driver_sql("UPDATE hashkin_version SET version_num = '9999'")
-    backup._seal(tmp_path / "later/hashkin.db")
+    seal(tmp_path / "later/hashkin.db")
     with pytest.raises(NewerFormatError, match="upgrade hashkin"):
         backup.restore(open_engine().database, tmp_path / "later/hashkin.db", tmp_path)
 
