@@ -57,10 +57,17 @@ class AccessDeniedError(HashkinError):
 
 
 class UnavailableError(HashkinError):
-    """The database or service cannot answer just now. Trying again is safe."""
+    """The database or service cannot answer just now. With status 503, nothing was done."""
 
     code = "unavailable"
     status = 503
+
+
+class OutcomeUnknownError(UnavailableError):
+    """The database was lost as it committed. The write happened entirely, or not at all."""
+
+    code = "outcome_unknown"
+    status = 502
 
 
 class StorageFullError(HashkinError):

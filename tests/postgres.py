@@ -1,4 +1,4 @@
-"""A throwaway PostgreSQL server on a free loopback port."""
+"""A throwaway PostgreSQL server, and a PgBouncer before it, on free loopback ports."""
 
 import importlib.util
 import os
@@ -15,6 +15,23 @@ import psutil
 from tests.waiting import free_port, is_alive, wait_until
 
 _ACCOUNT = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+_PGBOUNCER = """
+[databases]
+* = host=127.0.0.1 port={server}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = trust
+auth_file = users
+pool_mode = transaction
+default_pool_size = {connections}
+server_round_robin = 1
+"""
+
+
+def pgbouncer():
+    return shutil.which("pgbouncer") or shutil.which("pgbouncer", path="/usr/sbin")
 
 
 def programs():
@@ -116,3 +133,40 @@ class Postgres:
             connection.execute(f"CREATE SCHEMA {name}")
         # A busy machine must not pass for a frozen server.
         return f"{url}?options=-csearch_path%3D{name}&connect_timeout={connect_timeout}"
+
+    def whole_database(self, options=""):
+        """The URL of an empty database, for tests of what lies outside one schema."""
+        name = f"d{uuid.uuid4().hex}"
+        run_sql(self.new_database(), f"CREATE DATABASE {name} {options}")
+        return f"postgresql://hashkin@127.0.0.1:{self.port}/{name}"
+
+    @contextmanager
+    def behind_pgbouncer(self, connections):
+        """The port of a PgBouncer in transaction mode, with so many connections to the server."""
+        port = free_port()
+        (self._folder / "users").write_text('"hashkin" ""\n')
+        (self._folder / "pgbouncer.ini").write_text(
+            _PGBOUNCER.format(server=self.port, port=port, connections=connections)
+        )
+        with (self._folder / "log").open("a") as log:
+            command = [pgbouncer(), "pgbouncer.ini"]
+            process = subprocess.Popen(command, user=_ACCOUNT, cwd=self._folder, stderr=log)
+        try:
+            probe = [programs() / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+            wait_until(lambda: subprocess.call(probe) == 0, "PgBouncer accepts connections")
+            yield port
+        finally:
+            process.kill()
+            process.wait()
+
+    def by_way_of(self, port, url):
+        return url.replace(f":{self.port}/", f":{port}/")
+
+
+def run_sql(url, statement):
+    """Its rows, as another program would get them."""
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else None

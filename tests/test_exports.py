@@ -7,8 +7,8 @@ import hashkin
 
 EXPORTS = """
     AccessDeniedError AsyncClient Client Codes Collection ConflictError HashkinError
-    InvalidInputError Item Job LimitExceededError LoadReport Model NotFoundError Result Results
-    Stats StorageFullError TrainingError UnavailableError
+    InvalidInputError Item Job LimitExceededError LoadReport Model NotFoundError
+    OutcomeUnknownError Result Results Stats StorageFullError TrainingError UnavailableError
 """
 HEAVY = {
     *("hashkin.service", "hashkin.trainer", "hashkin.engine", "hashkin.store", "hashkin.index"),

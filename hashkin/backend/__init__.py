@@ -10,7 +10,7 @@ from hashkin.backend.catalogue import delete_collection, list_collections, put_c
 from hashkin.backend.edits import delete, index, update, update_item
 from hashkin.backend.items import get, get_item, list_items, suggestions
 from hashkin.backend.near_duplicates import duplicates
-from hashkin.backend.operating import back_up, check_database, metrics, restore
+from hashkin.backend.operating import back_up, check_database, metrics, restore, vacuum
 from hashkin.backend.photographs import fingerprints, index_images, query_image, thumbnail
 from hashkin.backend.search import encode, nearest, query, query_batch
 from hashkin.backend.status import stats
@@ -54,4 +54,5 @@ __all__ = [
     "thumbnail",
     "update",
     "update_item",
+    "vacuum",
 ]

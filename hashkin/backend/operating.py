@@ -1,11 +1,13 @@
-"""Health, metrics and backups."""
+"""Health, metrics, backups and disk space."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from hashkin.api.envelopes import Collections, Health
 from hashkin.backend.catalogue import DEFAULT_COLLECTION, list_collections
+from hashkin.engine import cleanup
 from hashkin.engine.core import Engine
-from hashkin.errors import InvalidInputError
+from hashkin.errors import InvalidInputError, NotFoundError
 from hashkin.progress import Progress, silent
 from hashkin.store import backup
 
@@ -38,3 +40,11 @@ def restore(engine: Engine, path: Path, progress: Progress = silent) -> Collecti
     engine.settings.data.mkdir(parents=True, exist_ok=True)
     backup.restore(engine.database, path, engine.settings.data, progress)
     return list_collections(engine)
+
+
+def vacuum(engine: Engine) -> None:
+    """Remove what deletions have left, and give the space back to the disk."""
+    for collection in engine.collections():
+        with suppress(NotFoundError):  # a server has just done so
+            cleanup.clear_leftovers(engine, collection.id)
+    engine.database.shrink(rewrite=True)

@@ -44,6 +44,7 @@ app.command()(evaluate.evaluate)
 app.command()(exporting.export)
 app.command()(backups.backup)
 app.command()(backups.restore)
+app.command()(backups.vacuum)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hashkin.cli.options import Collection, Data, Database, Json
-from hashkin.cli.terminal import open_engine, progress_bar, report
+from hashkin.cli.terminal import open_engine, progress_bar, report, unwinding_on_sigterm
 
 
 def export(
@@ -22,7 +22,7 @@ def export(
     from hashkin.backend import LocalTarget
     from hashkin.transfer import exporting
 
-    with open_engine(data, database) as engine, progress_bar() as progress:
+    with unwinding_on_sigterm(), open_engine(data, database) as engine, progress_bar() as progress:
         target = LocalTarget(engine, collection)
         row, count = exporting.export(target, file, ExportRequest(codes=codes), progress)
     summary = f"Wrote {count:,} items to {file}."

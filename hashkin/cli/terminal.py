@@ -1,6 +1,7 @@
 """What commands share: opening the data, progress on standard error, results on standard output."""
 
 import json
+import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,21 @@ def open_engine(data: Path | None, database: str | None) -> "Engine":
     from hashkin.settings import load_settings
 
     return Engine(load_settings(data=data, database_url=database))
+
+
+@contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    """SIGTERM ends the block as Ctrl-C would, so that drafts are removed. A second one kills."""
+
+    def stop(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        sys.exit(128 + number)
+
+    earlier = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 @contextmanager

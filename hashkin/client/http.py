@@ -46,6 +46,7 @@ _ERROR_OF_CODE = {
         errors.LimitExceededError,
         errors.MissingExtraError,
         errors.NewerFormatError,
+        errors.OutcomeUnknownError,
         errors.TrainingError,
     )
 }
@@ -120,18 +121,22 @@ class _Http(Transport):
         failures = _NOT_SENT + (_CUT_OFF if repeatable else ())
         statuses = _NOT_CARRIED_OUT | (_PERHAPS_CARRIED_OUT if repeatable else set())
         attempts = count()
+        in_doubt = None
         while True:
             attempt, asked = next(attempts), 0
             try:
                 response = await self._send(request)
             except httpx.RequestError as error:
                 if attempt >= retries or not isinstance(error, failures):
-                    raise self._unanswered(error) from error
+                    raise in_doubt or self._unanswered(error) from error
             else:
                 if response.is_success:
                     return response
+                refusal = _refusal(response)
+                if isinstance(refusal, errors.OutcomeUnknownError):
+                    in_doubt = refusal  # a later 503 would say that nothing was done
                 if attempt >= retries or response.status_code not in statuses:
-                    raise _refusal(response)
+                    raise in_doubt or refusal
                 asked = _retry_after(response)
             backoff = _FIRST_PAUSE_SECONDS * 2 ** min(attempt, 10) * random.uniform(1, 1.5)
             await self.sleep(min(max(asked, backoff), _LONGEST_PAUSE_SECONDS))

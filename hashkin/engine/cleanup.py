@@ -44,6 +44,7 @@ def clear_leftovers(engine: Engine, collection_id: int) -> None:
     elif not any(imports.values()):
         _in_steps(engine, collection, collections.purge_some)
         shutil.rmtree(engine.index_root / collection.epoch, ignore_errors=True)
+    engine.database.shrink()
 
 
 def _pending_model(collection: Collection, job: Job | None) -> list[int]:

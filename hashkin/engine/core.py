@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -116,4 +116,11 @@ def _index_root(settings: Settings, database: Database) -> Path:
     """Each database gets its own, since files that its database does not know are removed."""
     if settings.database_url is None:
         return settings.data / "indexes"
-    return settings.data / f"indexes-{hashlib.sha256(database.address.encode()).hexdigest()[:12]}"
+    root, former = (
+        settings.data / f"indexes-{hashlib.sha256(address.encode()).hexdigest()[:12]}"
+        for address in (database.address, database.former_address)
+    )
+    if not root.exists():
+        with suppress(OSError):
+            former.rename(root)
+    return root

@@ -63,7 +63,7 @@ class Worker:
                 if not self.run_next():
                     time.sleep(_POLL_SECONDS)
             except HashkinError as error:
-                if error.status not in (503, 507):
+                if error.status not in (502, 503, 507):
                     raise
                 logger.warning("%s", error)
                 time.sleep(1)

@@ -123,7 +123,8 @@ def every(connection: Connection) -> list[Collection]:
 def lock_name(connection: Connection, name: str) -> None:
     """Queue behind others who may be about to give a collection this name."""
     if connection.dialect.name == "postgresql":
-        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(name))))
+        keys = func.hashtext(func.current_schema()), func.hashtext(name)
+        connection.execute(select(func.pg_advisory_xact_lock(*keys)))
 
 
 def lock_or_create(connection: Connection, name: str, metric: Metric) -> tuple[Collection, bool]:
@@ -148,7 +149,9 @@ def save(connection: Connection, collection: Collection) -> None:
 
 def delete_some(connection: Connection, table: Table, *conditions: ColumnElement[bool]) -> bool:
     """Delete a bounded number of rows, so as not to hold up writers. True if any went."""
-    chosen = select(*table.primary_key).where(*conditions).limit(ROWS_AT_ONCE)
+    # Each row may put a page in SQLite's log, which on a full disk must fit in the reserve.
+    most = 1_000 if connection.dialect.name == "sqlite" else ROWS_AT_ONCE
+    chosen = select(*table.primary_key).where(*conditions).limit(most)
     deleted = connection.execute(delete(table).where(tuple_(*table.primary_key).in_(chosen)))
     return deleted.rowcount > 0
 

@@ -1,28 +1,21 @@
 """Connections and transactions, and what the drivers' failures mean to a user."""
 
-import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from hashkin.errors import (
-    DamagedFileError,
-    HashkinError,
-    InvalidInputError,
-    StorageFullError,
-    UnavailableError,
-    import_extra,
-)
+from hashkin.database_url import PostgresUrl, parse_postgres_url
+from hashkin.errors import InvalidInputError
 from hashkin.settings import Settings
-from hashkin.store import postgresql
+from hashkin.store import postgresql, sqlite
 from hashkin.store.sql import Statement
-from hashkin.store.upgrade import upgrade
+from hashkin.store.upgrade import upgrade_postgresql, upgrade_sqlite
 
 if TYPE_CHECKING:
     from hashkin.store.async_connection import AsyncConnection
@@ -33,37 +26,37 @@ _BEGIN_WRITING = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; "
     f"SET LOCAL idle_in_transaction_session_timeout = '{_LOCK_WAIT_SECONDS // 2}s'"
 )
-_SQLITE_PRAGMAS = (
-    "page_size = 8192",
-    "synchronous = FULL",
-    "cache_size = -8192",
-    f"journal_size_limit = {64 << 20}",
-)
 
 
 class Database:
     """A pool of connections. The schema is brought up to date on first use."""
 
-    def __init__(self, url: URL) -> None:
-        self.is_local = url.get_backend_name() == "sqlite"
-        self.address = f"{url.host}:{url.port}/{url.database}"
-        self._engine = _sqlite_engine(url) if self.is_local else _postgresql_engine(url)
+    def __init__(self, where: Path | PostgresUrl) -> None:
+        self.is_local = isinstance(where, Path)
+        if isinstance(where, Path):
+            self.address = self.former_address = f"None:None/{where}"
+            self._file = sqlite.File(where, _LOCK_WAIT_SECONDS)
+            self._engine = _sqlite_engine(self._file)
+        else:
+            self.address, self.former_address = where.address, where.former_address
+            self._server = postgresql.Server(where)
+            self._engine = _postgresql_engine(self._server)
         self._driver_error: type[Exception] = self._engine.dialect.loaded_dbapi.Error
         self._upgraded = False
         self._upgrading = threading.Lock()
-        self._turnstile = FileLock(f"{url.database}.turn") if self.is_local else None
         self._closing = ExitStack()
 
     @staticmethod
     def of(settings: Settings) -> "Database":
         if settings.database_url is None:
             return Database.in_file(settings.data / "hashkin.db")
+        text = settings.database_url.get_secret_value().strip()
+        if text.startswith("postgres"):
+            return Database(parse_postgres_url(text))
         try:
-            url = make_url(settings.database_url.get_secret_value())
+            url = make_url(text)
         except (ArgumentError, ValueError):
             url = URL.create("unknown")
-        if url.get_backend_name() in ("postgres", "postgresql"):
-            return Database(url.set(drivername="postgresql+psycopg"))
         if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
             return Database.in_file(Path(url.database or ""))
         raise InvalidInputError(
@@ -73,7 +66,7 @@ class Database:
     @staticmethod
     def in_file(path: Path) -> "Database":
         path.parent.mkdir(parents=True, exist_ok=True)
-        return Database(URL.create("sqlite", database=str(path.absolute())))
+        return Database(path.absolute())
 
     def close(self) -> None:
         self._closing.close()
@@ -84,8 +77,9 @@ class Database:
         if not self.is_local:
             from hashkin.store.watchdog import Watchdog
 
+            self._server.fails_fast = True
             self._engine.dispose()
-            self._closing.callback(Watchdog(self._engine).stop)
+            self._closing.callback(Watchdog(self._engine, self._server.parameters()).stop)
 
     def async_connection(self) -> "AsyncConnection | None":
         """A new one, for an event loop. SQLite needs none, since its reads never wait."""
@@ -93,7 +87,7 @@ class Database:
             return None
         from hashkin.store.async_connection import AsyncConnection
 
-        return AsyncConnection(self._engine)
+        return AsyncConnection(self._server, self._engine.dialect)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -107,28 +101,25 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is durable once the block ends, and undone if it raises."""
-        begin = "BEGIN IMMEDIATE" if self.is_local else _BEGIN_WRITING
         with self._translating(), ExitStack() as transaction:
-            with self._in_turn():
-                connection = transaction.enter_context(self._begin(begin))
-            yield connection
-            connection.connection.commit()
+            if self.is_local:
+                with self._file.turn(transaction):
+                    connection = transaction.enter_context(self._begin("BEGIN IMMEDIATE"))
+            else:
+                connection = transaction.enter_context(self._begin(_BEGIN_WRITING))
+            driver = connection.connection
+            with self._file.sparing_reserve(driver) if self.is_local else nullcontext():
+                yield connection
+            with self._translating(committing=True), transaction.pop_all():
+                driver.commit()
 
-    @contextmanager
-    def _in_turn(self) -> Iterator[None]:
-        """SQLite's waiters poll, so back-to-back transactions would starve them.
+    def shrink(self, *, rewrite: bool = False) -> None:
+        """Give SQLite's free pages back to the disk. PostgreSQL's autovacuum sees to its own.
 
-        Whoever is next holds this lock while waiting, and the present writer must queue for it.
+        With `rewrite`, every one of them, even if the file must be written anew for that.
         """
-        with ExitStack() as turn:
-            try:
-                if self._turnstile is not None:
-                    turn.enter_context(self._turnstile.acquire(_LOCK_WAIT_SECONDS, 0.002))
-            except Timeout:
-                raise UnavailableError("the database is not available: it is locked") from None
-            except OSError:
-                pass  # no room for the lock's file, say; SQLite will tell what is wrong
-            yield
+        if self.is_local:
+            self._file.shrink(self.read, self.write, rewrite)
 
     def read_once(self, statement: Statement, **values: Any) -> list[Any]:
         """The rows of one statement, which is a snapshot by itself, in one round trip."""
@@ -143,11 +134,8 @@ class Database:
     def _run_alone(self, statement: Statement, values: dict[str, Any]) -> list[Any]:
         pooled = self._engine.raw_connection()
         try:
-            cursor = pooled.cursor()
-            if not self.is_local and postgresql.plans_are_due(pooled.info):
-                cursor.execute(postgresql.RENEW_PLANS)
-            cursor.execute(*statement.bind(self._engine.dialect, values))
-            return list(cursor.fetchall())
+            run = pooled.execute if self.is_local else partial(self._server.run_alone, pooled)
+            return list(run(*statement.bind(self._engine.dialect, values)).fetchall())
         except self._driver_error:
             pooled.invalidate()
             raise
@@ -158,20 +146,21 @@ class Database:
     def _begin(self, command: str) -> Iterator[Connection]:
         if not self._upgraded:
             with self._upgrading:
-                upgrade(self._engine)
+                if self.is_local:
+                    upgrade_sqlite(self._engine, self._file)
+                else:
+                    upgrade_postgresql(self._engine, self._server)
                 self._upgraded = True
+        start = Connection.exec_driver_sql if self.is_local else postgresql.begin
         with self._engine.connect() as connection:
             try:
-                if not self.is_local and postgresql.plans_are_due(connection.info):
-                    # Before BEGIN, or it would fix the moment that the transaction sees.
-                    connection.exec_driver_sql(postgresql.RENEW_PLANS)
-                connection.exec_driver_sql(command)
+                start(connection, command)
             except DBAPIError as error:
                 if not error.connection_invalidated:
                     raise
                 # The server restarted while this connection lay in the pool.
                 connection.rollback()
-                connection.exec_driver_sql(command)
+                start(connection, command)
             try:
                 yield connection
             except self._driver_error as error:
@@ -180,12 +169,15 @@ class Database:
                 raise
 
     @contextmanager
-    def _translating(self) -> Iterator[None]:
+    def _translating(self, *, committing: bool = False) -> Iterator[None]:
         try:
             yield
         except (DBAPIError, self._driver_error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
-            meaning = _sqlite_meaning(cause) if self.is_local else postgresql.meaning(cause)
+            if self.is_local:
+                meaning = sqlite.meaning(cause)
+            else:
+                meaning = postgresql.meaning(cause, committing=committing)
             if meaning is None:
                 raise
             raise meaning from error
@@ -204,35 +196,22 @@ def _engine(url: URL, **options: Any) -> Engine:
     )
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _sqlite_engine(file: sqlite.File) -> Engine:
+    url = URL.create("sqlite", database=str(file.path))
     engine = _engine(url, paramstyle="named", connect_args={"timeout": _LOCK_WAIT_SECONDS})
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, record: object) -> None:
-        for pragma in _SQLITE_PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
+    event.listen(engine, "connect", file.configure)
     return engine
 
 
-def _postgresql_engine(url: URL) -> Engine:
-    import_extra("psycopg", "postgres")
-    engine = _engine(url.set(query=postgresql.URL_DEFAULTS | dict(url.query)))
+def _postgresql_engine(server: postgresql.Server) -> Engine:
+    engine = _engine(URL.create("postgresql+psycopg"))
+
+    @event.listens_for(engine, "do_connect")
+    def address(dialect: object, record: object, arguments: object, parameters: Any) -> None:
+        parameters.update(server.parameters())
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, record: object) -> None:
-        connection.execute(postgresql.setup(_LOCK_WAIT_SECONDS))
-        connection.commit()
+        server.configure(connection, record, lock_timeout=f"{_LOCK_WAIT_SECONDS}s")
 
     return engine
-
-
-def _sqlite_meaning(error: BaseException | None) -> HashkinError | None:
-    name = getattr(error, "sqlite_errorname", "")
-    if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
-        return StorageFullError(f"the database could not be written: is the disk full? ({error})")
-    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        return DamagedFileError(f"the database file is damaged ({error}): restore a backup")
-    if name.startswith(("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_READONLY")):
-        return UnavailableError(f"the database is not available: {error}")
-    return None

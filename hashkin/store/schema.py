@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 
 REVISION = "0003"
+VERSION_TABLE = "hashkin_version"
 
 # SQLite makes a primary key the row id only if its type is spelt INTEGER.
 _ROW_ID = BigInteger().with_variant(Integer(), "sqlite")

@@ -2,19 +2,19 @@
 
 No timeout on statements can tell a frozen server from a slow statement, and TCP keepalives are
 answered by its kernel. So when a connection has been in use for a while, the watchdog tries to open
-another. If that times out, it cuts every connection, and refuses new ones until the server is back.
+and use another. If that times out, it cuts every connection, and refuses new ones until the server
+is back.
 """
 
 import socket
 import threading
 import time
-from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import psycopg
 from sqlalchemy import Dialect, Engine, event
 from sqlalchemy.exc import DontWrapMixin
-from sqlalchemy.pool import ConnectionPoolEntry
 
 from hashkin.errors import UnavailableError
 from hashkin.store import postgresql
@@ -30,14 +30,13 @@ class _SilenceError(DontWrapMixin, UnavailableError):
 class Watchdog:
     """Watches the connections that the engine opens from now on."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._sockets: dict[ConnectionPoolEntry, socket.socket] = {}
-        self._busy_since: dict[ConnectionPoolEntry, float] = {}
+    def __init__(self, engine: Engine, parameters: dict[str, Any]) -> None:
+        self._sockets: dict[Any, socket.socket] = {}
+        self._busy_since: dict[Any, float] = {}
         self._cutting = threading.Lock()
         self._silent = False
         self._stopping = threading.Event()
-        arguments, options = engine.dialect.create_connect_args(engine.url)
-        self._open: Callable[[], Any] = lambda: psycopg.connect(*arguments, **options)
+        self._parameters = parameters
         event.listen(engine, "do_connect", self._connect)
         event.listen(engine, "checkout", self._taken)
         event.listen(engine, "checkin", self._returned)
@@ -47,7 +46,7 @@ class Watchdog:
     def stop(self) -> None:
         self._stopping.set()
 
-    def _connect(self, dialect: Dialect, entry: ConnectionPoolEntry, *arguments: Any) -> Any:
+    def _connect(self, dialect: Dialect, entry: object, *arguments: Any) -> Any:
         if self._silent:
             raise _SilenceError("the database is not available: it does not answer")
         try:
@@ -55,26 +54,28 @@ class Watchdog:
         except psycopg.errors.ConnectionTimeout:
             self._silent = True
             raise
-        self._closed(connection, entry)
-        self._sockets[entry] = postgresql.socket_of(connection)
-        self._taken(connection, entry)
+        self._sockets[connection] = postgresql.socket_of(connection)
+        self._taken(connection)
         return connection
 
-    def _taken(self, connection: object, entry: ConnectionPoolEntry, *_: object) -> None:
-        self._busy_since[entry] = time.monotonic()
+    def _taken(self, connection: object, *_: object) -> None:
+        self._busy_since[connection] = time.monotonic()
 
-    def _returned(self, connection: object, entry: ConnectionPoolEntry) -> None:
-        self._busy_since.pop(entry, None)
+    def _returned(self, connection: object, *_: object) -> None:
+        self._busy_since.pop(connection, None)
 
-    def _closed(self, connection: object, entry: ConnectionPoolEntry) -> None:
-        self._returned(connection, entry)
+    def _closed(self, connection: object, *_: object) -> None:
+        self._returned(connection)
         with self._cutting:
-            if (copy := self._sockets.pop(entry, None)) is not None:
+            if (copy := self._sockets.pop(connection, None)) is not None:
                 copy.close()
 
     def _run(self) -> None:
         answered = 0.0
         while not self._stopping.wait(_LOOK_SECONDS):
+            for connection in self._sockets.copy():
+                if connection.closed:  # the pool does not tell of one that failed to be set up
+                    self._closed(connection)
             now = time.monotonic()
             waiting_since = max(answered, min(self._busy_since.copy().values(), default=now))
             if self._silent or now - waiting_since > _PATIENCE_SECONDS:
@@ -85,7 +86,16 @@ class Watchdog:
 
     def _answers(self) -> bool:
         try:
-            self._open().close()
+            with (
+                closing(psycopg.connect(**self._parameters)) as connection,
+                postgresql.socket_of(connection) as copy,
+            ):
+                # A pooler lets clients in by itself, so only a reply shows that the server lives.
+                connection.pgconn.send_query(b"SELECT 1")
+                copy.settimeout(max(2, int(self._parameters["connect_timeout"])))
+                copy.recv(1)
+        except OSError as error:
+            return not isinstance(error, TimeoutError)
         except psycopg.Error as error:
             return not isinstance(error, psycopg.errors.ConnectionTimeout)  # a refusal is quick
         return True

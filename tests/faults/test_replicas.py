@@ -78,7 +78,7 @@ def until_it_fails(writer):
                 failures.append(error)
             except AssertionError as error:
                 failures.append(error)
-                assert str(error).startswith("503")  # noqa: PT017
+                assert str(error).startswith(("502", "503"))  # noqa: PT017
 
     return step
 

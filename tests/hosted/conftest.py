@@ -1,0 +1,3 @@
+from tests.engine.conftest import open_engine
+
+__all__ = ["open_engine"]
