@@ -13,7 +13,7 @@ from hashkin.backend.items import get, get_item, list_items, suggestions
 from hashkin.backend.keys import create_key, delete_key, find_key, list_keys
 from hashkin.backend.monitoring import RecallMonitor
 from hashkin.backend.near_duplicates import duplicates
-from hashkin.backend.operating import back_up, check_database, metrics, restore
+from hashkin.backend.operating import back_up, check_database, metrics, restore, vacuum
 from hashkin.backend.photographs import fingerprints, index_images, query_image, thumbnail
 from hashkin.backend.search import encode, nearest, query, query_batch
 from hashkin.backend.status import stats
@@ -63,4 +63,5 @@ __all__ = [
     "thumbnail",
     "update",
     "update_item",
+    "vacuum",
 ]

@@ -57,6 +57,7 @@ app.command()(backups.backup)
 app.command()(backups.restore)
 app.add_typer(keys.app, name="keys")
 app.command()(checking.check)
+app.command()(backups.vacuum)
 
 
 def main() -> None:
