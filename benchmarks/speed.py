@@ -17,6 +17,7 @@ def main() -> None:
     for name, *arguments in [
         ["recall", *cache],
         ["modes", *cache],
+        ["in_process", *cache],
         ["serving", options.features, "--chroma", options.chroma],
         ["large", options.features, *cache],
         ["filtering", path_of(options.cache, "sift"), "--query", '{"recall": 0.975}'],

@@ -40,9 +40,11 @@ class _Application(FastAPI):
         document["components"]["schemas"] |= schemas["$defs"]
         for route, kind in bodies:
             (method,) = route.methods or set()
+            schema = references[kind, "validation"]
+            schema = {"anyOf": [schema, {"type": "null"}]} if kind.is_optional else schema
             document["paths"][route.path_format][method.lower()]["requestBody"] = {
-                "required": any(field.is_required() for field in kind.model_fields.values()),
-                "content": {"application/json": {"schema": references[kind, "validation"]}},
+                "required": not kind.is_optional,
+                "content": {"application/json": {"schema": schema}},
             }
         return document
 

@@ -46,6 +46,7 @@ def _gauge(name: str, meaning: str, *labels: str, mode: Any = "livesum") -> Gaug
 _waiting = _gauge("requests_waiting", "Requests that wait for admission.", "budget")
 _in_use = _gauge("budget_used", "Bytes or threads that requests hold.", "budget")
 _shed = Counter("hashkin_requests_shed", "Requests that waited in vain.", ["budget"], registry=_own)
+_rebuilds = Counter("hashkin_index_rebuilds", "From the database.", ["cause"], registry=_own)
 _memory = _gauge("memory_bytes", "The workers' resident memory, without mapped files.")
 _loaded = _gauge("collections_loaded", "Collections in memory, summed over the workers.")
 _recall = Summary("hashkin_recall", "Of sampled live queries.", ["collection"], registry=_own)
@@ -67,6 +68,8 @@ class Reporter:
         memory = self._process.memory_info()
         _memory.set(memory.rss - getattr(memory, "shared", 0))
         _loaded.set(len(self._engine.loaded))
+        for cause, count in backend.rebuilds.copy().items():
+            self._count_up(_rebuilds.labels(cause), count)
         if sampled := self._recall.sample():
             _recall.labels(sampled.collection).observe(sampled.share)
 

@@ -40,7 +40,9 @@ async def read_json(call: Call, kind: type[B]) -> B:
     if body:
         # A form on another site cannot send this type without the browser asking first.
         check_media_type(call, "application/json")
-    asked = kind, body.removeprefix(b"\xef\xbb\xbf") or b"{}", service.settings
+    body = body.removeprefix(b"\xef\xbb\xbf")
+    is_absent = not body or (kind.is_optional and body.strip() == b"null")
+    asked = kind, b"{}" if is_absent else body, service.settings
     if len(body) <= _INLINE_BYTES:
         return _parse_body(*asked)
     return await to_thread.run_sync(_parse_body, *asked, limiter=service.parsers)

@@ -6,6 +6,9 @@ from typing import Annotated, Any, Literal
 
 from hashkin.arrays import Bytes, Floats, Metric
 
+# For the OpenAPI document. The defaults are only for replies from earlier servers.
+_ALWAYS_SENT = {"json_schema_serialization_defaults_required": True}
+
 
 @dataclass(frozen=True, eq=False)
 class _InJson:
@@ -44,6 +47,8 @@ class Result(_Described):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Collection:
+    __pydantic_config__ = _ALWAYS_SENT
+
     name: str
     metric: Metric
     dimensions: int | None
@@ -93,22 +98,24 @@ class Model:
 class Stats:
     """`labels` counts the items of each label; `advice` says when to retrain."""
 
+    __pydantic_config__ = _ALWAYS_SENT
+
     collection: str
     items: int
     labelled: int
-    labels: dict[str, int] = field(default_factory=dict)
-    dimensions: int | None = None
-    metric: Metric | None = None
-    embedder: str | None = None
-    model: int | None = None
-    thumbnails: bool = False
-    method: str | None = None
-    bits: int | None = None
-    candidates: dict[str, int] | None = None
-    partitions: int | None = None
+    labels: dict[str, int]
+    dimensions: int | None
+    metric: Metric | None
+    embedder: str | None
+    model: int | None
+    thumbnails: bool
+    method: str | None
+    bits: int | None
+    candidates: dict[str, int] | None
+    partitions: int | None
     kernel: str
     trainers: int
-    advice: list[str] = field(default_factory=list)
+    advice: list[str]
     indexing: bool = False
     fit: int | None = None
     recall: float | None = None

@@ -113,6 +113,8 @@ class Body(BaseModel):
     long_list: ClassVar[tuple[str, str] | None] = None
     """The field that can run to megabytes, and the setting that limits its length."""
 
+    is_optional: ClassVar[bool] = False
+
     def check_length(self, limits: Settings) -> None:
         if self.long_list is not None:
             name, setting = self.long_list
@@ -243,6 +245,8 @@ class CollectionRequest(Body):
 
 
 class RetrainRequest(Body):
+    is_optional = True
+
     method: Annotated[str, Field(examples=list(SETTINGS))] = "auto"
     tables: int | None = None
     bits: Annotated[int | None, Field(description="Per table.")] = None

@@ -19,6 +19,7 @@ from hashkin.backend.search import encode, nearest, query, query_batch
 from hashkin.backend.status import stats
 from hashkin.backend.training import activate, cancel_job, get_job, list_jobs, list_models, retrain
 from hashkin.engine.core import Engine
+from hashkin.engine.index_store import rebuilds
 from hashkin.engine.maintenance import Maintenance
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "query",
     "query_batch",
     "query_image",
+    "rebuilds",
     "restore",
     "retrain",
     "stats",

@@ -7,7 +7,7 @@ from hashkin.backend.items import get_item
 from hashkin.backend.vectors import stacked
 from hashkin.engine import writing
 from hashkin.engine.core import Engine
-from hashkin.errors import InvalidInputError
+from hashkin.errors import InvalidInputError, OutcomeUnknownError, UnavailableError
 from hashkin.filters import parse_filter
 from hashkin.items import ItemBatch, ItemEdit
 
@@ -39,7 +39,10 @@ def update(engine: Engine, name: str, request: requests.UpdateRequest) -> Update
 
 def update_item(engine: Engine, name: str, request: requests.ItemEdit) -> Row:
     update(engine, name, requests.UpdateRequest(items=[request]))
-    return get_item(engine, name, requests.ItemRequest(id=request.id))
+    try:
+        return get_item(engine, name, requests.ItemRequest(id=request.id))
+    except UnavailableError as error:  # a 503 would say that nothing was done
+        raise OutcomeUnknownError(f"the item was edited, but not read back: {error}") from error
 
 
 def delete(engine: Engine, name: str, request: requests.DeleteRequest) -> Deleted:

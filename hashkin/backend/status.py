@@ -1,6 +1,7 @@
 """What there is to know about a collection, and whether it is time to retrain."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,20 @@ _MANY_NUMBERS = 10_000_000
 def stats(engine: Engine, name: str) -> Stats:
     with engine.database.read() as connection:
         trainers = jobs.count_trainers(connection)
-    empty = Stats(collection=name, items=0, labelled=0, kernel=kernel_name(), trainers=trainers)
+    unknown: dict[str, Any] = dict.fromkeys(
+        ("dimensions", "metric", "embedder", "model", "method", "bits", "candidates", "partitions")
+    )
+    empty = Stats(
+        collection=name,
+        items=0,
+        labelled=0,
+        labels={},
+        thumbnails=False,
+        kernel=kernel_name(),
+        trainers=trainers,
+        advice=[],
+        **unknown,
+    )
     if is_unwritten_default(engine, name):
         return empty
     with engine.snapshot(name) as snapshot:

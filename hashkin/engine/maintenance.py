@@ -18,6 +18,7 @@ from hashkin.store.collections import Collection
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
+_MOST_PRELOADED = 100
 # A small collection is looked at on every tick for a while after each use, and else seldom.
 _ACTIVE_SECONDS = 3.0
 _IDLE_LOOK_SECONDS = 60.0
@@ -118,10 +119,10 @@ class Maintenance:
         return True
 
     def _preload(self) -> None:
-        """As many as fit of those that take a moment to load."""
+        """The largest first, as many as fit. This also finds damage to their files."""
         loaded, room = self._engine.loaded, self._engine.loaded.most_bytes
-        slow = [own for own in self._engine.collections() if own.item_count >= MIN_ITEMS]
-        for collection in sorted(slow, key=resident_bytes, reverse=True)[: loaded.most // 2]:
+        by_size = sorted(self._engine.collections(), key=resident_bytes, reverse=True)
+        for collection in by_size[: min(_MOST_PRELOADED, loaded.most // 2)]:
             if collection.name is not None and room > 0:
                 self._attempt(self._load, collection.name)
                 room -= resident_bytes(collection)

@@ -42,6 +42,8 @@ class Database:
             self._server = postgresql.Server(where)
             self._engine = _postgresql_engine(self._server)
         self._driver_error: type[Exception] = self._engine.dialect.loaded_dbapi.Error
+        # One SQLite connection stays out of the pool, which would cost a fifth of a small query.
+        self._at_hand: dict[int, Any] = {}
         self._upgraded = False
         self._upgrading = threading.Lock()
         self._closing = ExitStack()
@@ -70,6 +72,8 @@ class Database:
 
     def close(self) -> None:
         self._closing.close()
+        if pooled := self._at_hand.pop(0, None):
+            pooled.close()
         self._engine.dispose()
 
     def fail_fast(self) -> None:
@@ -132,7 +136,7 @@ class Database:
             return statement(connection, **values)
 
     def _run_alone(self, statement: Statement, values: dict[str, Any]) -> list[Any]:
-        pooled = self._engine.raw_connection()
+        pooled = self._at_hand.pop(0, None) or self._engine.raw_connection()
         try:
             run = pooled.execute if self.is_local else partial(self._server.run_alone, pooled)
             return list(run(*statement.bind(self._engine.dialect, values)).fetchall())
@@ -140,7 +144,9 @@ class Database:
             pooled.invalidate()
             raise
         finally:
-            pooled.close()
+            is_kept = self.is_local and pooled.is_valid
+            if not is_kept or self._at_hand.setdefault(0, pooled) is not pooled:
+                pooled.close()
 
     @contextmanager
     def _begin(self, command: str) -> Iterator[Connection]:
@@ -175,7 +181,7 @@ class Database:
         except (DBAPIError, self._driver_error) as error:
             cause = error.orig if isinstance(error, DBAPIError) else error
             if self.is_local:
-                meaning = sqlite.meaning(cause)
+                meaning = sqlite.meaning(cause, committing=committing)
             else:
                 meaning = postgresql.meaning(cause, committing=committing)
             if meaning is None:

@@ -9,7 +9,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 from sqlalchemy import Connection
 
-from hashkin.errors import DamagedFileError, HashkinError, StorageFullError, UnavailableError
+from hashkin.errors import (
+    DamagedFileError,
+    HashkinError,
+    OutcomeUnknownError,
+    StorageFullError,
+    UnavailableError,
+)
 from hashkin.reserve import Reserve
 
 _PAGE_BYTES = 8192
@@ -100,12 +106,14 @@ def _pages(connection: Any) -> tuple[int, int]:
     return pages, free
 
 
-def meaning(error: BaseException | None) -> HashkinError | None:
+def meaning(error: BaseException | None, *, committing: bool) -> HashkinError | None:
     name = getattr(error, "sqlite_errorname", "")
     if name in ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"):
         return StorageFullError(f"the database could not be written: is the disk full? ({error})")
     if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
         return DamagedFileError(f"the database file is damaged ({error}): restore a backup")
+    if committing and name == "SQLITE_IOERR_FSYNC":
+        return OutcomeUnknownError(f"the disk failed as the write was committed: {error}")
     if name.startswith(("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_READONLY")):
         return UnavailableError(f"the database is not available: {error}")
     return None

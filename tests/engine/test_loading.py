@@ -26,10 +26,10 @@ def test_an_idle_collection_lets_go_of_its_files_and_answers_again(open_engine):
     gc.disable()
     try:
         age(engine, NAME, 599)
-        Maintenance(engine).tick()
+        Maintenance(engine, preloads=False).tick()
         assert psutil.Process().num_fds() > files + 1
         age(engine, NAME, 2)
-        Maintenance(engine).tick()
+        Maintenance(engine, preloads=False).tick()
         assert (engine.loaded, psutil.Process().num_fds() <= files + 1) == ({}, True)
     finally:
         gc.enable()
@@ -40,11 +40,11 @@ def test_over_the_budget_the_least_recently_used_go_but_never_one_in_use(open_en
     engine = open_engine(index_memory_bytes=50_000)
     for name in "abcd":
         write(engine, 100, name)
-    Maintenance(engine).tick()
+    Maintenance(engine, preloads=False).tick()
     assert list(engine.loaded) == list("abcd")
     for name, seconds in {"a": 10, "b": 30, "d": 20}.items():
         age(engine, name, seconds)
-    Maintenance(engine).tick()
+    Maintenance(engine, preloads=False).tick()
     assert list(engine.loaded) == list("ac")
 
 
@@ -55,7 +55,7 @@ def test_a_large_collection_outlasts_idleness_and_small_ones(open_engine, monkey
     age(engine, "large", 10_000)
     for name in "abcde":
         write(engine, 5, name)
-    Maintenance(engine).tick()
+    Maintenance(engine, preloads=False).tick()
     assert list(engine.loaded) == ["large", "d", "e"]
 
 
@@ -77,13 +77,11 @@ def test_unused_collections_cost_a_tick_nothing(engine, open_engine, database_ur
     assert list(engine.loaded) == [NAME]
 
 
-def test_a_start_loads_only_what_would_keep_a_query_waiting(open_engine):
-    write(first := open_engine(), 5, "small")
-    import_items(
-        first, "fitted", [ItemBatch(list(map(str, range(MIN_ITEMS))), embeddings(MIN_ITEMS)[0])]
-    )
-    Maintenance(engine := open_engine()).tick()
-    assert list(engine.loaded) == ["fitted"]
+def test_a_start_loads_the_largest_that_fit(open_engine):
+    for name, count in {"small": 5, "largest": 200, "large": 100}.items():
+        write(open_engine(), count, name)
+    Maintenance(engine := open_engine(index_memory_bytes=50_000)).tick()
+    assert list(engine.loaded) == ["largest", "large"]
 
 
 def test_recall_is_measured_on_live_queries(open_engine, monkeypatch):

@@ -42,3 +42,20 @@ def test_metrics_add_up_across_workers_and_the_log_is_json(tmp_path):
     statuses = {entry["request_id"]: entry["status"] for entry in entries if "status" in entry}
     assert statuses["mine-1"] == 404
     assert all(statuses[reply.headers["X-Request-ID"]] == 200 for reply in sent)
+
+
+def test_what_an_operator_alerts_on(http, run_job):
+    ok(http.post("/index", json={"items": items(2_048)}))
+    assert run_job(method="lsh")["state"] == "succeeded"
+    assert run_job(method="ksh")["state"] == "failed"
+
+    def has_sampled_recall():
+        ok(http.post("/query", json={"id": "i0", "mode": "similar"}))
+        return metric(http, "hashkin_recall_count", collection="default")
+
+    count = wait_until(has_sampled_recall, "recall is sampled")
+    assert 0.5 * count < metric(http, "hashkin_recall_sum", collection="default")
+    assert [metric(http, "hashkin_jobs", state=own) for own in ("succeeded", "failed")] == [1, 1]
+    assert metric(http, "hashkin_collections_loaded") == 1
+    for name in ("index_age_seconds", "index_rebuilds_total", "memory_bytes"):
+        assert metric(http, f"hashkin_{name}") > 0
