@@ -36,6 +36,8 @@ class Settings(BaseSettings):
     compact_after: PositiveInt = 5_000
     history_seconds: PositiveFloat = 3600
     lease_seconds: PositiveFloat = 15
+    hang_seconds: PositiveFloat = 60
+    start_attempts: PositiveInt = 7
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

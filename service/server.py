@@ -4,20 +4,19 @@ This process only restarts the others. Even one worker needs that, since a fault
 ends a process outright. On Linux the workers are forked, so they start at once and share memory.
 """
 
+import asyncio
 import importlib
 import logging
-import multiprocessing
 import os
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
-import threading
-import time
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from contextlib import ExitStack
+from ctypes import c_bool
 from functools import partial
-from multiprocessing.process import BaseProcess
+from multiprocessing.sharedctypes import RawValue
 
 import uvicorn
 from threadpoolctl import threadpool_limits
@@ -26,14 +25,18 @@ from hashkin.logs import log_as_json
 from hashkin.settings import Settings, load_settings
 from hashkin.starting import loading_for_good
 
+from .supervisor import Child, supervise
+
 logger = logging.getLogger(__name__)
 
+KEEP_ALIVE_SECONDS = 75
 _GRACE_SECONDS = 20
-_LOOK_SECONDS = 0.25
-_Process = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn").Process  # type: ignore[attr-defined]
+_BEAT_SECONDS = 0.5
 
 
-def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bool) -> None:
+def run(
+    settings: Settings, host: str, port: int, workers: int, trainer: Callable[[], None] | None
+) -> None:
     """Serve until SIGTERM or Ctrl-C, then finish the requests under way and return."""
     log_as_json(settings.log_level)
     # Other processes learn the settings from the environment, which unlike arguments is private.
@@ -49,13 +52,14 @@ def run(settings: Settings, host: str, port: int, workers: int, with_trainer: bo
         # Not at the top, because prometheus_client decides where to count when it is imported.
         with loading_for_good():
             importlib.import_module(".app", __package__)
-        family = _Family(_listeners(host, port, workers))
-        stack.callback(family.stop)
-        while True:
-            family.keep_workers()
-            if with_trainer:
-                family.keep_trainer()
-            time.sleep(_LOOK_SECONDS)
+        listeners, children = _listeners(host, port, workers), []
+        for listener in listeners:
+            heartbeat = RawValue(c_bool)
+            children.append(Child("a worker", partial(_serve, listener, heartbeat), heartbeat))
+        if trainer is not None:
+            children.append(Child("the trainer", partial(_train, trainer, listeners)))
+        stack.callback(_stop, children, listeners)
+        supervise(children, settings)
 
 
 def _listeners(host: str, port: int, count: int) -> list[socket.socket]:
@@ -74,51 +78,33 @@ def _listeners(host: str, port: int, count: int) -> list[socket.socket]:
     return listeners
 
 
-class _Family:
-    def __init__(self, listeners: list[socket.socket]) -> None:
-        self._listeners = listeners
-        self._workers: dict[int, BaseProcess] = {}
-        self._trainer: subprocess.Popen[bytes] | None = None
-
-    def keep_workers(self) -> None:
-        for place, listener in enumerate(self._listeners):
-            if (worker := self._workers.get(place)) is not None:
-                if worker.is_alive():
-                    continue
-                logger.warning("a worker ended with status %s; starting another", worker.exitcode)
-            successor = _Process(target=_serve, args=[listener])
-            successor.start()
-            self._workers[place] = successor
-
-    def keep_trainer(self) -> None:
-        if self._trainer is not None:
-            if (status := self._trainer.poll()) is None:
-                return
-            logger.warning("the trainer ended with status %s; starting another", status)
-        # It stops when its input closes, so it is never orphaned.
-        command = [sys.executable, "-P", "-m", "hashkin", "worker", "--beside-server"]
-        self._trainer = subprocess.Popen(command, stdin=subprocess.PIPE)
-
-    def stop(self) -> None:
-        for listener in self._listeners:
-            listener.close()
-        if self._trainer is not None:
-            self._trainer.terminate()
-        for worker in self._workers.values():
-            worker.terminate()
-        for worker in self._workers.values():
-            worker.join(_GRACE_SECONDS + 10)
-            worker.kill()
-        if self._trainer is not None:
-            with suppress(subprocess.TimeoutExpired):
-                self._trainer.communicate(timeout=_GRACE_SECONDS)
-            self._trainer.kill()
+def _stop(children: list[Child], listeners: list[socket.socket]) -> None:
+    for listener in listeners:
+        listener.close()
+    processes = [child.process for child in children if child.process]
+    for process in processes:
+        process.terminate()
+    for process in processes:
+        process.join(_GRACE_SECONDS + 10)
+        process.kill()
 
 
-def _serve(listener: socket.socket) -> None:
+def _train(trainer: Callable[[], None], inherited: list[socket.socket]) -> None:
+    for listener in inherited:
+        listener.close()
+    trainer()
+
+
+def _serve(listener: socket.socket, heartbeat: c_bool) -> None:
     from .app import create_app
 
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    class Server(uvicorn.Server):
+        async def main_loop(self) -> None:
+            """uvicorn's own wakes ten times a second. Tick 0 renews the Date header."""
+            while not await self.on_tick(0):
+                heartbeat.value = True
+                await asyncio.sleep(_BEAT_SECONDS)
+
     settings = load_settings()
     log_as_json(settings.log_level)
     threadpool_limits(1)  # requests and workers are the parallelism
@@ -131,14 +117,7 @@ def _serve(listener: socket.socket) -> None:
         proxy_headers=False,
         server_header=False,
         ws="none",
-        timeout_keep_alive=75,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    uvicorn.Server(config).run([listener])
-
-
-def _stop_with_parent() -> None:
-    """If the supervisor is killed, its workers must not hold the port against the next start."""
-    if (parent := multiprocessing.parent_process()) is not None:
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)
+    Server(config).run([listener])

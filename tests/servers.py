@@ -44,8 +44,11 @@ class Program:
         self.kill()
 
     def start(self):
+        self.process = self._launch()
+
+    def _launch(self):
         with self.log.open("a") as log:
-            self.process = subprocess.Popen(
+            return subprocess.Popen(
                 [*HASHKIN, *self._arguments],
                 env=self._environment,
                 stdout=log,

@@ -4,7 +4,6 @@ import os
 import resource
 import signal
 import sys
-import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,7 @@ from typer import Option
 from hashkin.cli.options import Data, Database, Ray
 from hashkin.cli.terminal import open_engine
 from hashkin.cli.training import encoder
-from hashkin.errors import InvalidInputError, UnavailableError
+from hashkin.errors import HashkinError, InvalidInputError, UnavailableError
 from hashkin.starting import loading_for_good
 
 if TYPE_CHECKING:
@@ -56,7 +55,7 @@ def serve(
         with suppress(UnavailableError):
             backend.check_database(engine)
     _allow_more_open_files()
-    server.run(settings, host, port, workers, with_trainer=not no_trainer)
+    server.run(settings, host, port, workers, None if no_trainer else _train_beside_server)
 
 
 def _allow_more_open_files() -> None:
@@ -66,19 +65,9 @@ def _allow_more_open_files() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard), hard))
 
 
-def worker(
-    ray: Ray = None,
-    beside_server: Annotated[bool, Option("--beside-server", hidden=True)] = False,
-    data: Data = None,
-    database: Database = None,
-) -> None:
+def worker(ray: Ray = None, data: Data = None, database: Database = None) -> None:
     """Run a trainer process alone, taking jobs from the database."""
     signal.signal(signal.SIGTERM, _stop)
-    if beside_server:
-        os.nice(5)  # queries come first
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server says when to stop
-        threading.Thread(target=_stop_when_input_closes, daemon=True).start()
-
     with loading_for_good():
         from hashkin.jobs.worker import Worker
         from hashkin.logs import log_as_json
@@ -89,13 +78,16 @@ def worker(
             trainer.serve()
 
 
+def _train_beside_server() -> None:
+    os.nice(5)  # queries come first
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server says when to stop
+    try:
+        worker()
+    except (HashkinError, OSError) as error:
+        sys.exit(f"hashkin: {error}")
+
+
 def _stop(*_: object) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the first short
     signal.alarm(_STOP_SECONDS)  # handing the job back may hang on the database
     sys.exit(0)
-
-
-def _stop_when_input_closes() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    signal.alarm(_STOP_SECONDS)  # the handler must wait for a long call into C; the alarm does not
-    os.kill(os.getpid(), signal.SIGTERM)
