@@ -68,7 +68,7 @@ def list_models(engine: Engine, name: str) -> Models:
 
 
 def _submit(engine: Engine, name: str, work: dict[str, Any], worker: str | None) -> replies.Job:
-    workers.fail_orphaned_jobs(engine)
+    workers.recover_orphaned_jobs(engine)
     with engine.locked(name) as (connection, collection):
         if "version" in work:
             if work["version"] not in models.descriptions(connection, collection.id):
@@ -76,7 +76,10 @@ def _submit(engine: Engine, name: str, work: dict[str, Any], worker: str | None)
         elif collection.item_count == 0:
             message = f"the collection {name!r} is empty: add items before training"
             raise ConflictError(message, code="empty_collection")
-        if other := jobs.open_job(connection, collection.id):
+        other = jobs.open_job(connection, collection.id)
+        if worker and other and other.takeovers and not jobs.count_trainers(connection):
+            jobs.cancel(connection, other.id)  # nobody is left to take it over
+        elif other:
             message = f"job {other.id} is {other.state}: wait for it, or cancel it"
             raise ConflictError(message, code="job_in_progress")
         return _reply(replies.Job, vars(jobs.add(connection, collection.id, work, worker)))

@@ -87,7 +87,7 @@ class Maintenance:
         for collection in named:
             self._attempt(self._maintain, collection)
             self._attempt(self._start_fit_if_due, collection)
-        self._attempt(workers.fail_orphaned_jobs, self._engine)
+        self._attempt(workers.recover_orphaned_jobs, self._engine)
         self._clear(present)
 
     def _load(self, name: str) -> None:

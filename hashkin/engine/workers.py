@@ -25,20 +25,19 @@ def life_lock(engine: Engine, worker: str) -> FileLock:
     return FileLock(_lock_folder(engine) / worker, thread_local=False)
 
 
-def fail_orphaned_jobs(engine: Engine) -> None:
-    with engine.database.read() as connection:
-        workers = jobs.leaseholders(connection)
-        any_orphaned = jobs.any_orphaned(connection)
+def recover_orphaned_jobs(engine: Engine) -> None:
+    """Deal with the jobs of dead workers. While all live, it costs one statement."""
+    is_over = dict(engine.database.read_once(jobs.LEASES))
     # A worker takes its lock before its lease, so a leaseholder's free lock means its death.
-    dead = [worker for worker in workers if _is_abandoned(_lock_folder(engine) / worker)]
-    if dead or any_orphaned:
+    dead = [worker for worker in is_over if _is_abandoned(_lock_folder(engine) / worker)]
+    if dead or any(is_over.values()):
         asked = time.monotonic()
         with engine.database.write() as connection:
             for worker in dead:
                 jobs.end_lease(connection, worker)
             # A long transaction that held up this one has held up renewals too.
             if dead or time.monotonic() - asked < _LONG_WAIT_SECONDS:
-                jobs.fail_orphans(connection)
+                jobs.recover_orphans(connection)
     for worker in dead:
         (_lock_folder(engine) / worker).unlink(missing_ok=True)
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from hashkin.engine import cleanup, workers
 from hashkin.engine.core import Engine
-from hashkin.errors import HashkinError, UnavailableError
+from hashkin.errors import HashkinError, StorageFullError, UnavailableError
 from hashkin.jobs.switching import JobLostError
 from hashkin.jobs.training import run_job
 from hashkin.progress import Progress, silent
@@ -23,7 +23,9 @@ from hashkin.trainer.pipeline import Encoder, encode_locally
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.1
+_SHORTEST_POLL_SECONDS = 0.02
+_LONGEST_POLL_SECONDS = 1.0
+_SWEEP_SECONDS = 600
 _REPORT_SECONDS = 0.3
 
 
@@ -38,10 +40,12 @@ class Worker:
         self._takes_jobs = takes_jobs
         self._encode = encode
         self._life = workers.life_lock(engine, self.id)
-        self._closing = threading.Event()
+        self._is_closing = False
+        self._wake_heartbeat = threading.Event()
         self._heartbeat = threading.Thread(target=self._beat, name="heartbeat", daemon=True)
         self._running: tuple[Job, str, float] | None = None
-        self._lost: str | None = None
+        self._lost: Job | None = None
+        """The attempt, not the id: this worker may be the one to take the job over."""
 
     def __enter__(self) -> Self:
         self._life.acquire()
@@ -49,7 +53,8 @@ class Worker:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._closing.set()
+        self._is_closing = True
+        self._wake_heartbeat.set()
         self._heartbeat.join()
         with suppress(HashkinError), self._engine.database.write() as connection:
             jobs.end_lease(connection, self.id)
@@ -58,21 +63,25 @@ class Worker:
 
     def serve(self) -> None:
         """Take jobs until interrupted, waiting out any loss of the database."""
+        busy_at = swept_at = time.monotonic()
         while True:
             try:
-                if not self.run_next():
-                    time.sleep(_POLL_SECONDS)
-            except HashkinError as error:
-                if error.status not in (503, 507):
-                    raise
+                while self.run_next():
+                    busy_at = time.monotonic()
+                if time.monotonic() - swept_at > _SWEEP_SECONDS:
+                    swept_at = time.monotonic()
+                    cleanup.drop_deleted(self._engine)  # seldom, as it lists every collection
+            except (UnavailableError, StorageFullError) as error:
                 logger.warning("%s", error)
                 time.sleep(1)
+            # Jobs come in bursts, so it asks less often the longer it has been idle.
+            idle = time.monotonic() - busy_at
+            time.sleep(min(_SHORTEST_POLL_SECONDS + idle / 10, _LONGEST_POLL_SECONDS))
 
     def run_next(self) -> bool:
         """Run the oldest queued job. False if there is none."""
-        with self._engine.database.read() as connection:
-            if not jobs.any_waiting(connection, self.id):
-                return False
+        if not any(row[0] in (None, self.id) for row in self._engine.database.read_once(jobs.OPEN)):
+            return False
         with self._engine.database.write() as connection:
             self._renew(connection)
             job = jobs.claim(connection, self.id)
@@ -95,9 +104,11 @@ class Worker:
 
     def _run(self, job: Job, progress: Progress) -> None:
         def report(stage: str, done: float) -> None:
-            if self._lost == job.id:
+            if self._lost is job:
                 raise JobLostError
-            self._running = job, stage, done
+            was_idle, self._running = self._running is None, (job, stage, done)
+            if was_idle:
+                self._wake_heartbeat.set()
             progress(stage, done)
 
         logger.info("job %s started", job.id)
@@ -146,7 +157,7 @@ class Worker:
         """On being stopped, leave a queued job to the next worker."""
         with suppress(HashkinError), self._engine.database.write() as connection:
             if self._takes_jobs:
-                jobs.amend(connection, job, state="queued", worker=None, stage=None, progress=0)
+                jobs.amend(connection, job, **jobs.QUEUED_AGAIN)
             else:
                 jobs.finish(connection, job, "cancelled")
 
@@ -154,16 +165,15 @@ class Worker:
         jobs.renew_lease(connection, self.id, self._takes_jobs, self._engine.settings.lease_seconds)
 
     def _beat(self) -> None:
-        renewal_due = 0.0
-        while not self._closing.is_set():
-            running = self._running
-            if running or time.monotonic() >= renewal_due:
-                try:
-                    self._send_beat(running)
-                    renewal_due = time.monotonic() + self._engine.settings.lease_seconds / 4
-                except Exception as error:
-                    logger.debug("the lease was not renewed: %s", error)
-            self._closing.wait(_REPORT_SECONDS)
+        while not self._is_closing:
+            pause = self._engine.settings.lease_seconds / 4
+            try:
+                self._send_beat(self._running)
+            except Exception as error:
+                logger.debug("the lease was not renewed: %s", error)
+                pause = _REPORT_SECONDS
+            if self._wake_heartbeat.wait(min(pause, _REPORT_SECONDS) if self._running else pause):
+                self._wake_heartbeat.clear()
 
     def _send_beat(self, running: tuple[Job, str, float] | None) -> None:
         with self._engine.database.write() as connection:
@@ -171,7 +181,6 @@ class Worker:
             if running is not None:
                 job, stage, done = running
                 if not jobs.amend(connection, job, stage=stage, progress=round(float(done), 3)):
-                    self._lost = job.id
+                    self._lost = job
         if self._takes_jobs and running is None:
-            workers.fail_orphaned_jobs(self._engine)
-            cleanup.drop_deleted(self._engine)
+            workers.recover_orphaned_jobs(self._engine)

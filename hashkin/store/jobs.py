@@ -6,17 +6,28 @@ from importlib import import_module
 from typing import Any, Literal
 
 import orjson
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, true, update
 
 from hashkin.store.schema import jobs, workers
-from hashkin.store.sql import Now
+from hashkin.store.sql import Now, Statement
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
+MOST_TAKEOVERS = 2
+"""The job itself may be what kills its trainers, by using up their memory."""
+QUEUED_AGAIN = {"state": "queued", "worker": None, "stage": None, "progress": 0}
+
 _JOBS_KEPT = 100
-_is_open = jobs.c.state.in_(["queued", "running"])
-_live_workers = select(workers.c.id).where(workers.c.lease_ends > Now())
-_is_orphaned = (jobs.c.state == "running") & jobs.c.worker.not_in(_live_workers)
+_is_open = (jobs.c.state == "queued") | (jobs.c.state == "running")
+_is_orphaned = (jobs.c.state == "running") & jobs.c.worker.not_in(select(workers.c.id))
+_has_expired = workers.c.lease_ends <= Now()
+
+OPEN = Statement(select(jobs.c.worker).where(_is_open))
+"""The worker of each open job, which is null while it is queued."""
+LEASES = Statement(
+    select(workers.c.id, _has_expired).union_all(select(jobs.c.worker, true()).where(_is_orphaned))
+)
+"""Every worker that has a lease or a job, and whether its lease is over."""
 
 
 @dataclass(frozen=True)
@@ -79,18 +90,11 @@ def open_job(connection: Connection, collection_id: int) -> Job | None:
     return next(iter(_where(connection, jobs.c.collection == collection_id, _is_open)), None)
 
 
-def _awaits(worker: str) -> ColumnElement[bool]:
-    # An idle worker has a running job if the connection broke as its claim was committed.
-    return (jobs.c.state == "queued") | ((jobs.c.state == "running") & (jobs.c.worker == worker))
-
-
-def any_waiting(connection: Connection, worker: str) -> bool:
-    return bool(_where(connection, _awaits(worker)))
-
-
 def claim(connection: Connection, worker: str) -> Job | None:
     """Start the oldest waiting job."""
-    oldest = select(jobs.c.id).where(_awaits(worker)).order_by(jobs.c.created_at)
+    # An idle worker has a running job if the connection broke as its claim was committed.
+    awaits = _is_open & ((jobs.c.state == "queued") | (jobs.c.worker == worker))
+    oldest = select(jobs.c.id).where(awaits).order_by(jobs.c.created_at)
     job_id = connection.scalar(oldest.limit(1).with_for_update(skip_locked=True))
     started = update(jobs).where(jobs.c.id == job_id).values(state="running", worker=worker)
     row = connection.execute(started.returning(jobs)).first()
@@ -113,16 +117,20 @@ def cancel(connection: Connection, job_id: str) -> None:
     connection.execute(chosen.values(state="cancelled", stage=None, finished_at=Now()))
 
 
-def any_orphaned(connection: Connection) -> bool:
-    return bool(_where(connection, _is_orphaned))
+def recover_orphans(connection: Connection) -> None:
+    """Forget the workers whose lease has run out, and queue their jobs again or fail them.
 
-
-def fail_orphans(connection: Connection) -> None:
-    """Fail the jobs of workers whose lease has run out, and forget those workers."""
-    error = "the trainer stopped before the job ended; the active model is unchanged"
-    failed = {"state": "failed", "stage": None, "error": error, "finished_at": Now()}
-    connection.execute(delete(workers).where(workers.c.lease_ends <= Now()))
-    connection.execute(update(jobs).where(_is_orphaned).values(failed))
+    A job that was handed to a worker which takes no others fails, as there may be no trainer.
+    """
+    gone = delete(workers).where(_has_expired).returning(workers.c.id, workers.c.takes_jobs)
+    trainers = [worker for worker, takes_jobs in connection.execute(gone) if takes_jobs]
+    may_retry = jobs.c.worker.in_(trainers) & (jobs.c.takeovers < MOST_TAKEOVERS)
+    retried = update(jobs).where(_is_orphaned, may_retry)
+    connection.execute(retried.values(takeovers=jobs.c.takeovers + 1, **QUEUED_AGAIN))
+    for job in _where(connection, _is_orphaned):
+        often = f", in all {job.takeovers + 1} attempts: is memory short?" if job.takeovers else "."
+        error = f"the trainer stopped before the job ended{often} The active model is unchanged"
+        finish(connection, job, "failed", error=error)
 
 
 def renew_lease(connection: Connection, worker: str, takes_jobs: bool, seconds: float) -> None:
@@ -133,14 +141,9 @@ def renew_lease(connection: Connection, worker: str, takes_jobs: bool, seconds: 
 
 
 def end_lease(connection: Connection, worker: str) -> None:
-    connection.execute(delete(workers).where(workers.c.id == worker))
+    connection.execute(update(workers).where(workers.c.id == worker).values(lease_ends=0))
 
 
 def count_trainers(connection: Connection) -> int:
-    live = _live_workers.where(workers.c.takes_jobs).with_only_columns(func.count())
+    live = select(func.count()).where(workers.c.takes_jobs, ~_has_expired)
     return int(connection.execute(live).scalar_one())
-
-
-def leaseholders(connection: Connection) -> list[str]:
-    """Whether or not their leases have run out."""
-    return list(connection.scalars(select(workers.c.id)))

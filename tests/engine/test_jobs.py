@@ -80,7 +80,7 @@ def test_a_cancelled_job_never_runs_and_makes_way(trained):
 
 
 @pytest.mark.parametrize("step", ["store_model", "store_codes", "activate"])
-@pytest.mark.parametrize("ending", ["cancelled", "failed"])
+@pytest.mark.parametrize("ending", ["cancelled", "queued"])
 def test_a_job_that_is_cancelled_or_has_lost_its_lease_publishes_nothing(
     trained, monkeypatch, step, ending
 ):
@@ -92,10 +92,11 @@ def test_a_job_that_is_cancelled_or_has_lost_its_lease_publishes_nothing(
                 jobs.cancel(connection, job.id)
             else:
                 connection.exec_driver_sql("UPDATE workers SET lease_ends = 0")
-                jobs.fail_orphans(connection)
+                jobs.recover_orphans(connection)
 
     before_step(monkeypatch, step, take_away)
     assert run(trained, job).state == ending
+    backend.cancel_job(trained, requests.JobRequest(id=job.id))
     assert_only_model_1_remains(trained, expected)
 
 
@@ -159,21 +160,80 @@ def test_a_claim_whose_reply_was_lost_is_still_run(trained):
     assert support.job_now(trained, job).state == "succeeded"
 
 
+def die_holding(engine, job=None, takes_jobs=True):
+    """As a worker elsewhere would, whose lease then runs out. Without a job, it is handed one."""
+    with engine.database.write() as connection:
+        jobs.renew_lease(connection, "dead", takes_jobs, -1)
+        if job is None:
+            job = jobs.add(connection, engine.require(NAME).id, {"version": 1}, "dead")
+        else:
+            assert jobs.claim(connection, "dead").id == job.id
+    workers.recover_orphaned_jobs(engine)
+    return support.job_now(engine, job)
+
+
+@pytest.mark.parametrize("step", ["store_codes", "activate"])
+def test_a_job_that_is_taken_over_leaves_nothing_of_the_first_attempt(trained, monkeypatch, step):
+    job = submit(trained, seed=1)
+
+    def lose_lease():
+        with trained.database.write() as connection:
+            connection.exec_driver_sql("UPDATE workers SET lease_ends = 0")
+            jobs.recover_orphans(connection)
+        wait_until(lambda: worker._lost, "the heartbeat notices")
+
+    with Worker(trained) as worker:
+        with monkeypatch.context() as first_attempt:
+            before_step(first_attempt, step, lose_lease)
+            assert worker.run_next()
+        assert (support.job_now(trained, job).state, count_rows(trained, "models")) == ("queued", 2)
+        assert worker.run_next()
+    assert (support.job_now(trained, job).state, versions(trained)) == ("succeeded", [3, 1])
+    assert (count_rows(trained, "models"), count_rows(trained, "codes")) == (2, 200)
+    assert [path.name for path in files(trained, "*.index")] == ["model-3.index"]
+
+
+def test_a_job_that_kills_every_trainer_fails_in_the_end(trained):
+    job = submit(trained)
+    attempts = [die_holding(trained, job) for _ in range(3)]
+    assert [attempt.state for attempt in attempts] == ["queued", "queued", "failed"]
+    assert "the trainer stopped before the job ended, in all 3 attempts" in attempts[-1].error
+    assert train(trained) == 2
+
+
+def test_the_job_of_a_dead_command_is_not_left_to_a_trainer(trained):
+    job = die_holding(trained, takes_jobs=False)
+    assert job.state == "failed"
+    assert "the trainer stopped" in job.error
+    assert train(trained) == 2
+
+
+def test_a_job_that_nobody_can_take_over_gives_way_to_a_command(trained):
+    orphan, request = die_holding(trained, submit(trained)), requests.RetrainRequest(method="lsh")
+    with Worker(trained, takes_jobs=False) as command:
+        with Worker(trained) as trainer:
+            trainer.leased_id()
+            with pytest.raises(ConflictError, match=orphan.id):
+                backend.retrain(trained, NAME, request, command.leased_id())
+        job = backend.retrain(trained, NAME, request, command.leased_id())
+    assert (support.job_now(trained, orphan).state, job.state) == ("cancelled", "running")
+
+
 def test_a_long_transaction_does_not_cost_a_worker_its_job(open_engine):
     engine = open_engine()
     write(engine, 10)
     with engine.database.write() as connection:
         jobs.renew_lease(connection, "held up", True, -1)
         job = jobs.add(connection, engine.require(NAME).id, {}, "held up")
-    reaper = threading.Thread(target=workers.fail_orphaned_jobs, args=[engine])
+    reaper = threading.Thread(target=workers.recover_orphaned_jobs, args=[engine])
     with engine.database.write():
         reaper.start()
         wait_until(lambda: is_queued_to_write(engine), "the reaper waits")
         time.sleep(1)
     reaper.join()
     assert support.job_now(engine, job).state == "running"
-    workers.fail_orphaned_jobs(engine)
-    assert support.job_now(engine, job).state == "failed"
+    workers.recover_orphaned_jobs(engine)
+    assert support.job_now(engine, job).state == "queued"
 
 
 def test_rolling_back_encodes_what_the_old_model_has_not_seen(trained, open_engine):

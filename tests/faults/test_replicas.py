@@ -119,7 +119,7 @@ def test_a_killed_replica_returns_with_an_empty_folder(cluster):
     cluster.check(writers)
 
 
-def test_a_trainer_that_dies_in_mid_job_blocks_nothing(cluster):
+def test_another_trainer_takes_over_from_one_that_dies_in_mid_job(cluster):
     http, writers = cluster.replicas[0].http, cluster.trained(1)
     ok(http.post("/index?collection=slow", json={"items": items(3000, labelled=1000)}))
     busy, spare = cluster.trainers
@@ -129,9 +129,10 @@ def test_a_trainer_that_dies_in_mid_job_blocks_nothing(cluster):
         wait_until(lambda: ok(http.get(f"/admin/jobs/{job['id']}"))["state"] != "queued", "it runs")
         busy.kill()
     spare.start()
-    assert "the trainer stopped" in ended(http, job)["error"]
-    assert ok(http.get("/stats?collection=slow"))["model"] is None
-    retrain(http, "slow", method="lsh")
+    job = ended(http, job)
+    assert job["state"] == "succeeded"
+    models = ok(http.get("/admin/models?collection=slow"))["models"]
+    assert [(model["version"], model["active"]) for model in models] == [(job["model"], True)]
     cluster.check(writers)
 
 
