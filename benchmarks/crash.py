@@ -1,38 +1,52 @@
-"""Kills a two-worker server at random moments while clients write, delete and retrain.
+"""Kills a server with SIGKILL while it writes, fits its index and trains.
 
-    python -m benchmarks.crash [--kills 200] [--seed 0] [--database URL]
+    python -m benchmarks.crash [--kills 1000] [--seed 0] [--postgres | --database URL]
 
 After each restart, every client's items must be as its last acknowledged request left them, or as
 the one request that was under way would have. Needs the `test` extra, and an empty database.
 """
 
 import argparse
+import hashlib
+import os
 import random
+import signal
+import sqlite3
 import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
-import numpy as np
+import psutil
+from sqlalchemy import delete
 
-from tests.servers import Server, connect, ended, ok, retrain
+from benchmarks.forking import ForkedServer, Forker
+from hashkin.index.fitting import MIN_ITEMS
+from hashkin.settings import Settings
+from hashkin.store.database import Database
+from hashkin.store.schema import fit_leases
+from tests.postgres import Postgres
+from tests.servers import connect, ended, ok, retrain
 from tests.waiting import wait_until
 
-_WRITERS = 3
-_IDS_EACH = 150
+_WRITERS = 2
 _DIMENSIONS = 16
+_AIMS = "writes", "a fit", "training"
 
 
 def item(item_id: str, version: int) -> dict:
     """All of an item follows from its version, so a mixture of two requests shows."""
-    rng = np.random.default_rng([version, *item_id.encode()])
-    vector = rng.integers(-99, 99, _DIMENSIONS) / 8 + 10 * (version % 3)
+    noise = hashlib.blake2b(f"{version} {item_id}".encode(), digest_size=_DIMENSIONS).digest()
+    centre = 10 * (version % 3) - 16
     return {
         "id": item_id,
-        "vector": vector.tolist(),
+        "vector": [centre + byte / 8 for byte in noise],
         "labels": [f"class{version % 3}"],
         "metadata": {"version": version},
     }
@@ -41,8 +55,8 @@ def item(item_id: str, version: int) -> dict:
 class Writer:
     """One client, with ids of its own and a dictionary of what it has been promised."""
 
-    def __init__(self, name: str, seed: int) -> None:
-        self.ids = [f"{name}-{number}" for number in range(_IDS_EACH)]
+    def __init__(self, name: str, seed: int, size: int = 150) -> None:
+        self.ids = [f"{name}-{number}" for number in range(size)]
         self.acknowledged: dict[str, int] = {}
         self.attempted: dict[str, int] = {}
         self.requests = 0
@@ -51,13 +65,23 @@ class Writer:
     def step(self, http: httpx.Client) -> None:
         ids = self._random.sample(self.ids, self._random.randint(2, 40))
         if self.acknowledged and self._random.random() < 0.25:
-            self.attempted = {id_: v for id_, v in self.acknowledged.items() if id_ not in ids}
-            deleted = ok(http.post("/delete", json={"ids": ids}))["deleted"]
-            assert deleted == len(self.acknowledged) - len(self.attempted)
+            self._delete(http, ids)
         else:
-            version = self._random.getrandbits(40)
-            self.attempted = self.acknowledged | dict.fromkeys(ids, version)
-            ok(http.post("/index", json={"items": [item(id_, version) for id_ in ids]}))
+            self.write(http, ids)
+
+    def write(self, http: httpx.Client, ids: list[str]) -> None:
+        version = self._random.getrandbits(40)
+        self.attempted = self.acknowledged | dict.fromkeys(ids, version)
+        ok(http.post("/index", json={"items": [item(id_, version) for id_ in ids]}))
+        self._acknowledge()
+
+    def _delete(self, http: httpx.Client, ids: list[str]) -> None:
+        self.attempted = {id_: v for id_, v in self.acknowledged.items() if id_ not in ids}
+        deleted = ok(http.post("/delete", json={"ids": ids}))["deleted"]
+        assert deleted == len(self.acknowledged) - len(self.attempted)
+        self._acknowledge()
+
+    def _acknowledge(self) -> None:
         self.acknowledged = self.attempted
         self.requests += 1
 
@@ -74,31 +98,6 @@ class Writer:
         return took_effect
 
 
-class Retrainer:
-    """Trains and rolls back without pause. No job may fail, except by being killed."""
-
-    def __init__(self, seed: int) -> None:
-        self.switches = 0
-        self.job_seen_running = threading.Event()
-        self._random = random.Random(seed)
-
-    def step(self, http: httpx.Client) -> None:
-        jobs = ok(http.get("/admin/jobs"))["jobs"]
-        job = jobs[0] if jobs and jobs[0]["state"] in ("queued", "running") else self._ask(http)
-        wait_until(lambda: ok(http.get(f"/admin/jobs/{job['id']}"))["state"] != "queued", "it runs")
-        self.job_seen_running.set()
-        job = ended(http, job)
-        assert job["state"] == "succeeded" or "the trainer stopped" in job["error"], job
-        self.switches += job["state"] == "succeeded"
-
-    def _ask(self, http: httpx.Client) -> dict:
-        if self._random.random() < 0.3:
-            version = self._random.choice(ok(http.get("/admin/models"))["models"])["version"]
-            return ok(http.post(f"/admin/models/{version}/activate"))
-        request = {"method": "lsh", "seed": self._random.getrandbits(30), "activate": "always"}
-        return ok(http.post("/admin/retrain", json=request))
-
-
 def check_search(http: httpx.Client, versions: dict[str, int]) -> None:
     """Searches see exactly these items, and each has the active model's code of its vector."""
     for mode in ("exact", "hash"):
@@ -113,87 +112,205 @@ def check_search(http: httpx.Client, versions: dict[str, int]) -> None:
         assert distances == [(own ^ code).bit_count() for code in codes]
 
 
-def _until_killed(client: Writer | Retrainer, url: str, killed: threading.Event) -> None:
-    with connect(url) as http:
-        try:
-            while not killed.is_set():
-                client.step(http)
-        except httpx.TransportError:
-            if not killed.is_set():
-                raise
+class Work(NamedTuple):
+    """What the database says is under way."""
+
+    fitter: str | None
+    trainer: str | None
+    changes: int
+    """Since the last fit."""
 
 
-def _kill_under_load(
-    server: Server, writers: list[Writer], retrainer: Retrainer, chance: random.Random
-) -> None:
-    killed = threading.Event()
-    retrainer.job_seen_running.clear()
-    with ThreadPoolExecutor(len(writers) + 1) as pool:
-        try:
-            clients = [pool.submit(_until_killed, retrainer, server.url, killed)]
-            if chance.random() < 0.7:  # the trainer is the last to start
-                wait_until(lambda: retrainer.job_seen_running.is_set() or clients[0].done(), "jobs")
-            clients += [pool.submit(_until_killed, one, server.url, killed) for one in writers]
-            time.sleep(chance.uniform(0.05, 1.5))
-        finally:
-            killed.set()
-            server.kill()
-    for client in clients:
-        client.result()
+_WORK = """SELECT
+    (SELECT holder FROM fit_leases),
+    (SELECT worker FROM jobs WHERE state = 'running'),
+    (SELECT counter - coalesce(fit_counter, 0) FROM collections)"""
 
 
-def run(folder: Path, kills: int, seed: int, database_url: str | None = None) -> Counter:
-    """Raises AssertionError at the first broken promise. Returns what the run covered."""
-    chance, tally = random.Random(seed), Counter()
-    writers = [Writer(f"w{number}", seed) for number in range(_WRITERS)]
-    retrainer = Retrainer(seed)
+class Trial:
+    """A server, its clients, and what they have been promised."""
+
+    def __init__(self, server: ForkedServer, database: Database, seed: int) -> None:
+        self.tally: Counter[str] = Counter()
+        self._server, self._database = server, database
+        self._random = random.Random(seed)
+        self._writers = [Writer(f"w{number}", seed) for number in range(_WRITERS)]
+        self._bulk = Writer("bulk", seed, MIN_ITEMS)
+        self._acknowledged_job: str | None = None
+        self._seconds = dict.fromkeys(_AIMS, 0.1)
+        self._dead: set[str | None] = {None}
+        """The fitters and trainers of earlier kills, whose rows may still be there."""
+
+    def run(self, crashes: int, after_kill: Callable[[], None] = lambda: None) -> Counter[str]:
+        """Raises AssertionError at the first broken promise. Returns what the run covered."""
+        self._bulk.write(self._server.http, self._bulk.ids)
+        retrain(self._server.http, method="lsh")
+        for turn in range(crashes):
+            self._kill_during(_AIMS[turn % len(_AIMS)])
+            after_kill()
+            self._restart()
+            self._check()
+        self._finish()
+        return self.tally
+
+    def _work(self) -> Work:
+        if not self._database.is_local:
+            with self._database.read() as connection:
+                return Work(*connection.exec_driver_sql(_WORK).one())
+        # Read-only, so that the server is the one to find the log as the kill left it.
+        address = f"{(self._server.data / 'hashkin.db').as_uri()}?mode=ro"
+        with closing(sqlite3.connect(address, uri=True, timeout=60)) as connection:
+            return Work(*connection.execute(_WORK).fetchone())
+
+    def _kill_during(self, aim: str) -> None:
+        if aim == "a fit":
+            self._provoke_fit()
+        elif aim == "training":
+            self._provoke_job()
+        killed = threading.Event()
+        with ThreadPoolExecutor(_WRITERS) as pool:
+            try:
+                clients = [pool.submit(self._write_until, killed, own) for own in self._writers]
+                time.sleep(self._random.uniform(0, self._seconds[aim]))
+            finally:
+                killed.set()
+                os.killpg(self._server.process.pid, signal.SIGSTOP)  # to read their clocks
+                self.tally["CPU seconds"] += _cpu_seconds(self._server.family()[1:])
+                self._server.kill()
+        for client in clients:
+            client.result()
+        self._count(aim)
+
+    def _count(self, aim: str) -> None:
+        work = self._work()
+        unanswered = any(own.attempted != own.acknowledged for own in self._writers)
+        met = {
+            "writes": unanswered,
+            "a fit": work.fitter not in self._dead,
+            "training": work.trainer not in self._dead,
+        }
+        self._dead |= {work.fitter, work.trainer}
+        self.tally.update(["kills", *(f"kills during {name}" for name in _AIMS if met[name])])
+        if aim != "writes":
+            # The delay settles where one kill in five is late, so kills reach the last steps too.
+            self._seconds[aim] *= 1.1 if met[aim] else 1.1**-4
+
+    def _write_until(self, killed: threading.Event, writer: Writer) -> None:
+        with connect(self._server.url) as http:
+            try:
+                while not killed.is_set():
+                    writer.step(http)
+            except httpx.TransportError:
+                if not killed.is_set():
+                    raise
+
+    def _provoke_fit(self) -> None:
+        """A fit is due once as many items have changed as there are."""
+        writers = [*self._writers, self._bulk]
+
+        def has_begun() -> bool:
+            if (work := self._work()).changes < sum(len(writer.ids) for writer in writers):
+                for writer in writers:
+                    writer.write(self._server.http, writer.ids)
+            return work.fitter not in self._dead
+
+        wait_until(has_begun, "a fit begins")
+
+    def _provoke_job(self) -> None:
+        http = self._server.http
+        if self._random.random() < 0.3:
+            version = self._random.choice(ok(http.get("/admin/models"))["models"])["version"]
+            reply = http.post(f"/admin/models/{version}/activate")
+        else:
+            request = {"method": "lsh", "seed": self._random.getrandbits(30), "activate": "always"}
+            reply = http.post("/admin/retrain", json=request)
+        if reply.status_code != 409:  # else an earlier job is still being taken over
+            self._acknowledged_job = ok(reply)["id"]
+
+        def has_begun() -> bool:
+            if self._work().trainer not in self._dead:
+                return True
+            return ok(http.get(f"/admin/jobs/{self._acknowledged_job}"))["finished_at"] is not None
+
+        wait_until(has_begun, "the job begins")
+
+    def _restart(self) -> None:
+        self._server.start()
+        # Rather than wait for the dead process's lease to run out.
+        if (fitter := self._work().fitter) and fitter in self._dead:
+            with self._database.write() as connection:
+                connection.execute(delete(fit_leases).where(fit_leases.c.holder == fitter))
+            if self._database.is_local:
+                self._database.close()
+
+    def _check(self) -> None:
+        http, writers = self._server.http, [*self._writers, self._bulk]
+        self.tally["unanswered requests"] += sum(w.attempted != w.acknowledged for w in writers)
+        self.tally["of them applied whole"] += sum(writer.check(http) for writer in writers)
+        check_search(http, {id_: v for w in writers for id_, v in w.acknowledged.items()})
+        if self._acknowledged_job:
+            job = ok(http.get(f"/admin/jobs/{self._acknowledged_job}"))
+            assert job["state"] != "failed" or "in all 3 attempts" in job["error"], job
+
+    def _finish(self) -> None:
+        """No dead job or fit is left blocking the collection."""
+        http = self._server.http
+        ended(http, ok(http.get("/admin/jobs"))["jobs"][0])
+        self.tally["models stored"] = retrain(http, method="lsh")["model"]
+        wait_until(lambda: not ok(http.get("/stats"))["indexing"], "the index is fitted")
+        self._check()
+        self.tally["fits stored"] = ok(http.get("/stats"))["fit"]
+        self.tally["acknowledged writes"] = sum(w.requests for w in [*self._writers, self._bulk])
+        log = self._server.log.read_text().splitlines()
+        assert not (errors := [line for line in log if "traceback" in line.lower()]), errors[0]
+
+
+@contextmanager
+def trial(
+    data: Path, seed: int, database_url: str | None, workers: int = 2, first: str = ""
+) -> Iterator[Trial]:
     settings = {"compact_after": 40, "history_seconds": 5, "log_level": "warning"}
-    with Server(folder / "data", "--workers", 2, database_url=database_url, **settings) as server:
-        for writer in writers:
-            writer.step(server.http)
-        retrain(server.http, method="lsh")
-        while tally["kills"] < kills:
-            _kill_under_load(server, writers, retrainer, chance)
-            tally["kills"] += 1
-            if tally["kills"] < kills and chance.random() < 0.1:
-                _kill_while_starting(server, chance)
-                tally.update(["kills", "kills while starting"])
-            server.start()
-            tally["unanswered requests"] += sum(w.attempted != w.acknowledged for w in writers)
-            tally["of them applied whole"] += sum(w.check(server.http) for w in writers)
-            check_search(server.http, {i: v for w in writers for i, v in w.acknowledged.items()})
-            print(f"{tally['kills']} kills", flush=True)
-        _check_retraining(server.http)
-    tally["acknowledged requests"] = sum(writer.requests for writer in writers)
-    tally["switches of model"] = retrainer.switches
-    errors = [line for line in server.log.read_text().splitlines() if "traceback" in line.lower()]
-    assert not errors, errors[0]
-    return tally
+    options = {"first": first, "database_url": database_url} | settings
+    with (
+        Forker() as forker,
+        ForkedServer(forker, data, "--workers", workers, **options) as server,
+        closing(Database.of(Settings(data=data, database_url=database_url))) as database,
+    ):
+        yield Trial(server, database, seed)
 
 
-def _kill_while_starting(server: Server, chance: random.Random) -> None:
-    server.start(wait=False)
-    wait_until(lambda: len(server.family()) > 1, "it starts its processes")
-    time.sleep(chance.uniform(0, 0.5))
-    server.kill()
+def _cpu_seconds(processes: list[psutil.Process]) -> float:
+    seconds = 0.0
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:2])
+    return seconds
 
 
-def _check_retraining(http: httpx.Client) -> None:
-    """No dead job is left blocking the collection."""
-    ended(http, ok(http.get("/admin/jobs"))["jobs"][0])
-    retrain(http, method="lsh")
+def report(tally: Counter[str]) -> None:
+    """To the CPU time of killed workers, it adds this process's and its ended children's."""
+    tally["CPU seconds"] += sum(os.times()[:4])
+    for name, count in sorted(tally.items()):
+        print(f"{name}: {count:.0f}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--database", help="a PostgreSQL URL; SQLite by default")
+    parser.add_argument("--workers", type=int, default=2)
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--database", help="a PostgreSQL URL; SQLite by default")
+    where.add_argument("--postgres", action="store_true", help="start a PostgreSQL of its own")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="hashkin-crash-") as folder:
-        tally = run(Path(folder), options.kills, options.seed, options.database)
-    for name, count in tally.items():
-        print(f"{name}: {count}")
+    with ExitStack() as stack:
+        data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hashkin-"))) / "data"
+        url = options.database
+        if options.postgres:
+            url = stack.enter_context(Postgres()).new_database()
+        with trial(data, options.seed, url, options.workers) as started:
+            tally = started.run(options.kills)
+    report(tally)
 
 
 if __name__ == "__main__":

@@ -83,10 +83,12 @@ def test_retraining_among_writes_deletes_and_queries(server):
     crash.check_search(server.http, promised(writers) | {f"k{v}": v for v in range(30)})
 
 
-def test_kills_at_random_moments(tmp_path):
-    tally = crash.run(tmp_path, kills=5, seed=0)
-    assert tally["kills"] == 5
-    assert tally["acknowledged requests"] > 10
+def test_kills_at_random_moments(tmp_path, database_url):
+    with crash.trial(tmp_path / "data", 0, database_url) as trial:
+        tally = trial.run(6)
+    assert tally["kills"] == 6
+    assert tally["acknowledged writes"] > 3
+    assert tally["fits stored"] > 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs to limit another process's files")
