@@ -19,12 +19,14 @@ Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any
 _MOST_IN_FLIGHT = 128
 _RETRIES = 5
 _CONNECT_SECONDS = 5
+_WITHOUT_A_NODE = " (if no Ray node runs on this machine, use --ray ray://HEAD:10001)"
 
 
 @contextmanager
 def ray_map(address: str, *, use_gpus: bool = False) -> Iterator[Mapper]:
     """A `map` that runs on the cluster at `address`, whose nodes need hashkin installed.
 
+    HOST:PORT and auto join through a node on this machine, and ray://HOST:PORT needs none.
     The function travels once a pass, so bind a large argument such as a model into it.
     With `use_gpus`, each task takes one GPU if the cluster has any.
     """
@@ -33,10 +35,13 @@ def ray_map(address: str, *, use_gpus: bool = False) -> Iterator[Mapper]:
     # One that only joins a cluster has no need to: it takes the address of its node.
     os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     ray = import_extra("ray", "ray")
+    is_remote = address.startswith("ray://")
+    if is_remote:
+        import_extra("grpc", "ray")
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ImportError, OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-        raise _cannot_join(address, error) from error
+        raise _cannot_join(address, f"{error}{'' if is_remote else _WITHOUT_A_NODE}") from error
     try:
         yield partial(_spread, ray, use_gpus)
     finally:
@@ -56,7 +61,7 @@ def _knock(address: str) -> None:
         raise _cannot_join(address, error) from error
 
 
-def _cannot_join(address: str, cause: Exception) -> UnavailableError:
+def _cannot_join(address: str, cause: object) -> UnavailableError:
     return UnavailableError(f"cannot join the Ray cluster at {address}: {cause}")
 
 
@@ -81,7 +86,7 @@ def _spread(
                 yield ray.get(running.popleft())
         while running:
             yield ray.get(running.popleft())
-    except ray.exceptions.RayError as error:
+    except (ray.exceptions.RayError, ConnectionError) as error:  # the latter over ray://
         cause = getattr(error, "cause", error)
         if isinstance(cause, HashkinError):
             raise cause from None

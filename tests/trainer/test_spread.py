@@ -30,6 +30,7 @@ def test_a_cluster_gives_the_local_codes_even_when_a_node_dies():
             command, env=os.environ | settings, cwd=Path(__file__).parents[2], timeout=240
         )
     assert json.loads(printed.splitlines()[-1]) == {
+        "as a client": [True, "the id is empty"],
         "whole": True,
         "after a kill": True,
         "nodes left": 1,

@@ -1,6 +1,7 @@
 """Encode on a two-node Ray cluster, and print how that went. Ray wants a process to itself."""
 
 import json
+import socket
 import sys
 import threading
 import time
@@ -21,7 +22,7 @@ from hashkin.trainer.data import TrainingSet
 from hashkin.trainer.pipeline import encode_locally
 from hashkin.trainer.registry import make_method
 from hashkin.trainer.spread import encoder_on
-from tests.waiting import wait_until
+from tests.waiting import free_port, wait_until
 
 
 def stalling(function, node_id, marker, batch):
@@ -40,7 +41,7 @@ def kill_once_busy(cluster, node, marker):
     cluster.remove_node(node, allow_graceful=False)
 
 
-def compare(cluster, doomed, marker):
+def compare(cluster, client_address, doomed, marker):
     rng = np.random.default_rng(0)
     labels = rng.integers(4, size=3000)
     data = TrainingSet.from_arrays(rng.normal(size=(3000, 32)) + np.eye(32)[labels], labels)
@@ -53,8 +54,16 @@ def compare(cluster, doomed, marker):
     def troubled(function, batches):
         return spread(partial(stalling, function, doomed.node_id, marker), batches)
 
+    def refusal(spread):
+        try:
+            list(spread(partial(checked_id, where="the id"), [""]))
+        except InvalidInputError as error:
+            return str(error)
+
+    with ray_map(client_address) as spread:
+        outcome = {"as a client": [agrees(spread), refusal(spread)]}
     with ray_map(cluster.address) as spread:
-        outcome = {"whole": agrees(spread)}
+        outcome["whole"] = agrees(spread)
         killer = threading.Thread(
             target=kill_once_busy, args=(cluster, doomed, marker), daemon=True
         )
@@ -64,23 +73,29 @@ def compare(cluster, doomed, marker):
         # The task can be retried before the head has noticed the death.
         wait_until(lambda: not all(node["Alive"] for node in ray.nodes()), "the node is missed")
         outcome["nodes left"] = sum(node["Alive"] for node in ray.nodes())
-        try:
-            list(spread(partial(checked_id, where="the id"), [""]))
-        except InvalidInputError as error:
-            outcome["error"] = str(error)
+        outcome["error"] = refusal(spread)
     return outcome
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def main():
     batching._BATCH_BYTES = 100 * 32 * 4
     quick = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
-    cluster = Cluster()
+    cluster, port = Cluster(), free_port()
     try:
         # Even with the dashboard and usage statistics off, this process would probe
         # the cloud providers' metadata addresses.
         with patch("ray._private.node.Node.start_api_server"):
-            cluster.add_node(include_dashboard=False, _system_config=quick)
-        print(json.dumps(compare(cluster, cluster.add_node(), Path(sys.argv[1]))))
+            cluster.add_node(
+                include_dashboard=False, ray_client_server_port=port, _system_config=quick
+            )
+        doomed = cluster.add_node()
+        wait_until(lambda: is_listening(port), "the head takes clients")
+        print(json.dumps(compare(cluster, f"ray://127.0.0.1:{port}", doomed, Path(sys.argv[1]))))
     finally:
         cluster.shutdown()
 
