@@ -36,6 +36,7 @@ from tests.servers import connect, ended, ok, retrain
 from tests.waiting import wait_until
 
 _WRITERS = 2
+_WRITING_SECONDS = 0.1
 _DIMENSIONS = 16
 _AIMS = "writes", "a fit", "training"
 
@@ -137,7 +138,7 @@ class Trial:
         self._writers = [Writer(f"w{number}", seed) for number in range(_WRITERS)]
         self._bulk = Writer("bulk", seed, MIN_ITEMS)
         self._acknowledged_job: str | None = None
-        self._seconds = dict.fromkeys(_AIMS, 0.1)
+        self._seconds = dict.fromkeys(_AIMS, 0.3) | {"writes": _WRITING_SECONDS}
         self._dead: set[str | None] = {None}
         """The fitters and trainers of earlier kills, whose rows may still be there."""
 
@@ -148,7 +149,7 @@ class Trial:
         for turn in range(crashes):
             self._kill_during(_AIMS[turn % len(_AIMS)])
             after_kill()
-            self._restart()
+            self._server.start()
             self._check()
         self._finish()
         return self.tally
@@ -163,15 +164,18 @@ class Trial:
             return Work(*connection.execute(_WORK).fetchone())
 
     def _kill_during(self, aim: str) -> None:
+        for writer in self._writers:  # so that every kill has fresh promises to break
+            writer.step(self._server.http)
         if aim == "a fit":
             self._provoke_fit()
         elif aim == "training":
             self._provoke_job()
-        killed = threading.Event()
+        delay, killed = self._random.uniform(0, self._seconds[aim]), threading.Event()
+        time.sleep(max(0, delay - _WRITING_SECONDS))
         with ThreadPoolExecutor(_WRITERS) as pool:
             try:
                 clients = [pool.submit(self._write_until, killed, own) for own in self._writers]
-                time.sleep(self._random.uniform(0, self._seconds[aim]))
+                time.sleep(min(delay, _WRITING_SECONDS))
             finally:
                 killed.set()
                 os.killpg(self._server.process.pid, signal.SIGSTOP)  # to read their clocks
@@ -193,7 +197,7 @@ class Trial:
         self.tally.update(["kills", *(f"kills during {name}" for name in _AIMS if met[name])])
         if aim != "writes":
             # The delay settles where one kill in five is late, so kills reach the last steps too.
-            self._seconds[aim] *= 1.1 if met[aim] else 1.1**-4
+            self._seconds[aim] *= 1.15 if met[aim] else 1.15**-4
 
     def _write_until(self, killed: threading.Event, writer: Writer) -> None:
         with connect(self._server.url) as http:
@@ -207,6 +211,7 @@ class Trial:
     def _provoke_fit(self) -> None:
         """A fit is due once as many items have changed as there are."""
         writers = [*self._writers, self._bulk]
+        self._end_dead_fitters_lease()
 
         def has_begun() -> bool:
             if (work := self._work()).changes < sum(len(writer.ids) for writer in writers):
@@ -234,9 +239,8 @@ class Trial:
 
         wait_until(has_begun, "the job begins")
 
-    def _restart(self) -> None:
-        self._server.start()
-        # Rather than wait for the dead process's lease to run out.
+    def _end_dead_fitters_lease(self) -> None:
+        """Rather than wait for it to run out."""
         if (fitter := self._work().fitter) and fitter in self._dead:
             with self._database.write() as connection:
                 connection.execute(delete(fit_leases).where(fit_leases.c.holder == fitter))
@@ -257,6 +261,7 @@ class Trial:
         http = self._server.http
         ended(http, ok(http.get("/admin/jobs"))["jobs"][0])
         self.tally["models stored"] = retrain(http, method="lsh")["model"]
+        self._end_dead_fitters_lease()
         wait_until(lambda: not ok(http.get("/stats"))["indexing"], "the index is fitted")
         self._check()
         self.tally["fits stored"] = ok(http.get("/stats"))["fit"]
