@@ -1,9 +1,9 @@
 """Seeded operations on two engines, each checked against a dictionary and brute force.
 
-    python -m benchmarks.operations [--operations 1000000] [--seed 0] [--postgres]
+    python -m benchmarks.operations [--operations 1000000] [--changes 0.05] [--seed 0] [--postgres]
 
-An operation is one call, however many items it carries. Most are queries; the tally gives the
-count of each kind. Needs the `test` extra.
+An operation is one call, however many items it carries. The share given by --changes are not
+queries, and the tally counts each kind. Needs the `test` extra.
 """
 
 import argparse
@@ -32,7 +32,6 @@ _CHANGES = {
     "recreate": 3,
 }
 _LONGEST_CHANGES = 8
-_LONGEST_QUERIES = 80
 _ROUNDS_A_LARGE_ONE = 25
 
 
@@ -48,10 +47,10 @@ class Round:
         mirror.compact(0)
         self.tally["rounds with a fit"] += mirror.engines[0].require(NAME).fit is not None
 
-    def run(self, length: int) -> None:
+    def run(self, length: int, share_of_changes: float) -> None:
         while self.tally["operations"] < length:
             changes = [self._change] * self._chance.randint(1, _LONGEST_CHANGES)
-            queries = [self._query] * self._chance.randint(1, _LONGEST_QUERIES)
+            queries = [self._query] * round(len(changes) * (1 / share_of_changes - 1))
             for step in (changes + queries)[: length - self.tally["operations"]]:
                 self.tally[step()] += 1
                 self.tally["operations"] += 1
@@ -118,7 +117,11 @@ class Round:
 
 
 def run(
-    operations: int, seed: int, database_url: str | None = None, round_length: int = 5000
+    operations: int,
+    seed: int,
+    changes: float,
+    database_url: str | None = None,
+    round_length: int = 5000,
 ) -> Counter[str]:
     """Raises AssertionError at the first disagreement. Returns what the run covered."""
     tally: Counter[str] = Counter()
@@ -131,7 +134,7 @@ def run(
             stack.callback(mirror.teardown)
             is_large = number % _ROUNDS_A_LARGE_ONE == 1
             this_round = Round(mirror, random.Random(f"{seed} {number}"), is_large)
-            this_round.run(min(round_length, operations - done))
+            this_round.run(min(round_length, operations - done), changes)
             # Rebuilding and maintenance's patience would hide a fault from the checks.
             assert not warnings.buffer, warnings.buffer[0].getMessage()
             tally += this_round.tally
@@ -141,12 +144,13 @@ def run(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--operations", type=int, default=1_000_000)
+    parser.add_argument("--changes", type=float, default=0.05)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--postgres", action="store_true", help="start a PostgreSQL of its own")
     options = parser.parse_args()
     with ExitStack() as stack:
         url = stack.enter_context(Postgres()).new_database() if options.postgres else None
-        tally = run(options.operations, options.seed, url)
+        tally = run(options.operations, options.seed, options.changes, url)
     report(tally)
 
 

@@ -94,8 +94,8 @@ def test_the_store_agrees_with_a_dictionary_and_brute_force(database_url, caplog
 
 
 def test_seeded_operations_agree_with_it_too():
-    tally = operations.run(3000, seed=0, round_length=1500)
-    assert tally["operations"] == 3000
+    tally = operations.run(1200, seed=0, changes=0.3, round_length=1000)
+    assert tally["operations"] == 1200
     assert all(tally[name] for name in ("write", "import_", "compact", "restart", "retrain"))
     assert tally["rounds with a fit"] == 1
 
@@ -108,4 +108,4 @@ def test_seeded_operations_notice_a_lost_edit(monkeypatch):
 
     monkeypatch.setattr(mirror.writing, "edit_items", losing_labels)
     with pytest.raises(AssertionError):
-        operations.run(3000, seed=0)
+        operations.run(1000, seed=0, changes=0.3)

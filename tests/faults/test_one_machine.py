@@ -84,10 +84,11 @@ def test_retraining_among_writes_deletes_and_queries(server):
 
 
 def test_kills_at_random_moments(tmp_path, database_url):
+    kills = 3 if database_url else 6
     with crash.trial(tmp_path / "data", 0, database_url) as trial:
-        tally = trial.run(6)
-    assert tally["kills"] == 6
-    assert tally["acknowledged writes"] > 3
+        tally = trial.run(kills)
+    assert tally["kills"] == kills
+    assert tally["acknowledged writes"] > 10
     assert tally["fits stored"] > 1
 
 

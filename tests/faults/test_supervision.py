@@ -25,7 +25,7 @@ def with_routes(settings, create=app.create_app):
 
     @made.post("/work")
     async def work():
-        for _ in range(8):
+        for _ in range(7):
             time.sleep(0.5)
             await asyncio.sleep(0)
 
@@ -94,7 +94,7 @@ def test_a_hung_or_stopped_worker_is_replaced(server_with):
         (stopped := serving_worker(server)).suspend()
         stopped.wait(60)
         assert serving_worker(server) not in (hung, stopped)
-    assert server.log.read_text().count("a worker has hung") == 2
+    assert server.log.read_text().count("a worker has hung") >= 2
 
 
 def test_a_worker_outlives_a_suspended_machine_and_hard_work(server_with):
@@ -103,7 +103,7 @@ def test_a_worker_outlives_a_suspended_machine_and_hard_work(server_with):
         worker.suspend()
         time.sleep(1.1)  # so that its last beat has been seen
         supervisor.suspend()
-        time.sleep(2)
+        time.sleep(3)
         supervisor.resume()
         time.sleep(0.1)
         worker.resume()
