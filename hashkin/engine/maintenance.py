@@ -103,7 +103,7 @@ class Maintenance:
             if (self._is_due(name, _IDLE_LOOK_SECONDS) or is_active) and name in engine.loaded:
                 self._attempt(self._maintain, name, entry)
         if self._is_due("orphans", _ORPHANS_SECONDS):
-            self._attempt(workers.fail_orphaned_jobs, engine)
+            self._attempt(workers.recover_orphaned_jobs, engine)
             engine.loaded.unload_unneeded()
             self._not_before = {own: at for own, at in self._not_before.copy().items() if at > now}
         for collection_id, named in engine.database.read_once(collections.UNTIDY):
