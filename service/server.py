@@ -24,8 +24,7 @@ from threadpoolctl import threadpool_limits
 from hashkin.logs import log_as_json
 from hashkin.settings import Settings, load_settings
 from hashkin.starting import loading_for_good
-
-from .supervisor import Child, supervise
+from hashkin.supervisor import Child, supervise
 
 logger = logging.getLogger(__name__)
 

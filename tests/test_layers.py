@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = """
     arrays errors logs progress starting
     admission database_url drafts reserve seals cluster items recipes settings
-    kernel files images
+    kernel files images supervisor
     model
     index
     api filters trainer

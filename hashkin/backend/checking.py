@@ -190,9 +190,9 @@ class _Inspection:
 
 def _pages(connection: Connection, collection: Collection) -> Iterator[list[Item]]:
     after = -1
-    while page := items.after_key(connection, collection.id, after, _ITEMS_AT_ONCE):
-        yield page
-        after = page[-1].key
+    while len(keys := items.keys_after(connection, collection.id, after, _ITEMS_AT_ONCE)):
+        yield items.with_keys(connection, collection.id, keys)
+        after = int(keys[-1])
 
 
 def _with_vectors(

@@ -52,6 +52,7 @@ def serve(
                 "set HASHKIN_ADMIN_KEY, or pass --allow-open"
             )
         # Damaged or newer data stops the start. A database that is down is waited for.
+        engine.database.fail_fast()
         with suppress(UnavailableError):
             backend.check_database(engine)
     _allow_more_open_files()

@@ -7,6 +7,7 @@ from pathlib import Path
 import orjson
 import pytest
 
+from hashkin import backend
 from hashkin.engine.maintenance import Maintenance
 from hashkin.errors import NewerFormatError
 from hashkin.index import index_file
@@ -53,6 +54,8 @@ def test_released_data_opens_and_answers_as_it_did(open_engine, tmp_path, releas
             assert [r["id"] for r in results] == [r["id"] for r in asked["results"]]
     for asked in expected.get("fitted", ()):
         assert search(engine, asked["vector"], "fitted")[0] == asked["results"]
+    if "key" in expected:
+        assert backend.find_key(engine, expected["key"]).collections == ["fitted"]
     assert support.picture(engine, "photos", "i0").thumbnail == b"picture"
     assert caplog.records == [], "something was taken for damaged"
 
