@@ -43,7 +43,7 @@ def fit_drift_detector(data: TrainingSet, seed: int) -> DriftDetector | None:
     patches = DriftDetector(axes.steps, centres, np.stack(directions), 0)
     usual = [patches.outlier_score(rows) for rows in subset(data.vectors, checked).batches()]
     limit = np.quantile(np.concatenate(usual), 1 - _FALSE_ALARMS, method="higher")
-    # Rounding alone must not make a copy of a known item strange.
+    # Rounding alone must not make a copy of a known item an outlier.
     return replace(patches, limit=max(float(limit), 1e-4))
 
 

@@ -60,7 +60,7 @@ def serve(
 
 
 def _allow_more_open_files() -> None:
-    """Each collection keeps five files open, and the usual soft limit is 1,024."""
+    """Each collection keeps several files open, and the usual soft limit is 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, hard), hard))

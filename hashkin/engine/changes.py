@@ -55,7 +55,7 @@ def agrees_with_history(
 ) -> bool:
     """Whether an index that claims to reach `sequence` has the last changes before it.
 
-    A database put back from a copy or a dump keeps its epoch, and then counts over the same values.
+    A database put back from a copy or a dump keeps its epoch, and then reuses sequence numbers.
     """
     numbers = range(max(0, sequence - _CHANGES_COMPARED), sequence + 1)
     removed = history.removed(connection, collection.id, numbers)

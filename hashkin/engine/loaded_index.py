@@ -151,7 +151,7 @@ class LoadedIndex:
         )
 
     def _adopt_file(self) -> bool:
-        """Swap the delta for the file. False if the file is of no use."""
+        """Swap the delta segment for the file. False if the file is of no use."""
         with self._database.read() as connection:
             on_disk = self._from_file(connection, self._own_row(connection))
         if on_disk is None:
@@ -203,7 +203,7 @@ class LoadedIndex:
         return Snapshot(connection, view) if view else None
 
     def _serves(self, state: _State, collection: Collection) -> bool:
-        """Whether it is of the active model, and its delta has room for the changes."""
+        """Whether it is of the active model, and its delta segment has room for the changes."""
         reach = max(state.sequence, state.view.file_sequence + self._delta_limit(collection))
         is_active = state.view.version == collection.active_model
         return is_active and _is_ancestor(state, collection) and collection.sequence <= reach

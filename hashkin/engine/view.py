@@ -27,7 +27,7 @@ class View:
     collection: Collection
     """The row as it stood."""
     file_sequence: int
-    """How far the index file reaches; the rest is in the index's delta."""
+    """How far the index file reaches; the rest is in the index's delta segment."""
     fit: int | None
     """The stored fit that the index was made for. It can trail the collection's too."""
     filter_cache: FilterCache = field(default_factory=FilterCache)

@@ -79,7 +79,7 @@ class FilterCache:
         self._lock = threading.Lock()
 
     def for_another_file(self) -> "FilterCache":
-        """For a later view of the same history. Results go by slot, but fields by key."""
+        """For a later view of the same history. Results go by ordinal, but fields by key."""
         return FilterCache(self.fields)
 
     def get(self, clause: Clause) -> tuple[int, Selection | None]:

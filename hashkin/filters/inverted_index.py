@@ -1,4 +1,4 @@
-"""One field's inverted index in memory: a base segment, and a delta for the items changed since.
+"""One field's inverted index in memory: a base, and a delta segment of the items changed since.
 
 Nothing here is ever altered, so threads and views of different moments can share it.
 """
@@ -56,7 +56,7 @@ class InvertedIndex:
     """Of the base."""
     delta: _Segment
     changed: Listed
-    """The keys for which the delta speaks."""
+    """The keys whose values are in the delta segment, and no longer in the base."""
 
     @staticmethod
     def of(

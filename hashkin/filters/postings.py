@@ -17,7 +17,7 @@ Narrow: TypeAlias = NDArray[np.integer[Any]]
 
 # Up to this many unused keys for each used one, the forward index is an array indexed by key.
 _SPARSEST = 8
-# A delta may be replaced after one query, so it gets no forward index for probes of so few keys.
+# A delta segment may last for one query, so it gets no forward index for probes of so few keys.
 _KEYS_SCANNED_FOR = 8
 
 

@@ -10,7 +10,7 @@ from hashkin.arrays import Flags, Integers
 WORD = 64
 
 Bitmap: TypeAlias = NDArray[np.uint64]
-"""A set of ordinals: ordinal s is bit s % 64 of word s // 64."""
+"""A set of ordinals: ordinal n is bit n % 64 of word n // 64."""
 
 
 def words_for(count: int) -> int:

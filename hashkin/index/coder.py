@@ -27,7 +27,7 @@ class Coder:
     @cached_property
     def bit_readings(self) -> Floats | None:
         """(categories, bits): what a differing category bit adds to the log of a squared distance,
-        for each unit of the query's weight. It covers whole slices, up to the last such bit."""
+        for each unit of category weight. It covers whole slices, up to the last such bit."""
         if self.model is None or self.model.ranking is None:
             return None
         readings = self.model.ranking.bit_readings[:-1]

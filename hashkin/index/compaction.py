@@ -1,4 +1,4 @@
-"""Folding an index's delta, and any later changes, into a new base whose vectors are in files."""
+"""Folding the delta segment, and any later changes, into a new base whose vectors are in files."""
 
 from collections.abc import Iterable
 from contextlib import ExitStack

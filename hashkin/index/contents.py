@@ -1,4 +1,4 @@
-"""The base and the delta as one range of ordinals."""
+"""The base and the delta segment as one range of ordinals."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class Base:
 
 @dataclass(frozen=True, eq=False)
 class Contents:
-    """Every item that has an ordinal, live or dead. The delta's ordinals begin at a whole word."""
+    """Every item, live or dead. The delta segment's ordinals begin at a multiple of 64."""
 
     base: Base
     delta: Delta

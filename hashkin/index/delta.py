@@ -1,4 +1,4 @@
-"""The items written since the base, in buffers that successive versions of an index share."""
+"""The delta segment: items written since the base, in buffers that an index's versions share."""
 
 import threading
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class Delta:
     """Taken for good by the first successor. Any other must copy the buffers."""
 
     def extended(self, entries: Entries, vectors: Floats, byte_vectors: Floats) -> "Delta":
-        """With these items added. Their rows are ignored: a delta's row is its ordinal."""
+        """With these items added. Their rows are ignored: here an item's row is its position."""
         buffers = dict(self.buffers) if self.spare_room.acquire(blocking=False) else {}
         old = self.segment
         ordinals = np.arange(len(old), len(old) + len(entries))

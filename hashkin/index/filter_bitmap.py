@@ -72,7 +72,7 @@ class Selection:
     def _intersect(self, live: Bitmap) -> FilterBitmap:
         if self.matched.ordinals is None:
             return FilterBitmap.of(self.matched.as_bitmap(len(live)) & live)
-        # An earlier view of the index lacks the ordinals that were filled since.
+        # An earlier view of the index lacks the ordinals that were added since.
         ordinals = self.matched.ordinals[self.matched.ordinals < WORD * len(live)]
         ordinals = ordinals[has_ordinals(live, ordinals)]
         return FilterBitmap(None, ordinals, len(ordinals))

@@ -338,7 +338,7 @@ class Index:
 def _assembled(
     coder: Coder, entries: Entries, vectors: Vectors, byte_vectors: Vectors | None
 ) -> Index:
-    """An index of entries in key order, pointed at these vectors. Recent ones go to its delta."""
+    """An index of entries in key order, over these vectors. Recent ones form its delta segment."""
     rows = np.arange(len(entries)) if vectors.rows is None else vectors.rows
     if byte_vectors is None:
         byte_vectors = Vectors(np.zeros((len(rows), 0), np.float32), np.arange(len(rows)))

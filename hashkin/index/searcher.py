@@ -23,7 +23,7 @@ _QUERIES_A_THREAD = {Route.EVERY_VECTOR: 4, Route.CASCADE: 16, Route.HAMMING: 4}
 
 
 class Prepared(NamedTuple):
-    """A plan for one filter bitmap. `excluded` holds an ordinal that passes for each query."""
+    """A plan for one filter bitmap. `excluded` holds, for each query, a matching ordinal."""
 
     plan: Plan
     fill: Callable[..., None]

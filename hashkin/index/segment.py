@@ -1,4 +1,4 @@
-"""Items laid out for scanning. An index has two segments: a sorted base and a short delta."""
+"""Items laid out for scanning. An index has a sorted base segment and a short delta segment."""
 
 from dataclasses import dataclass, fields
 from typing import Any
@@ -16,7 +16,7 @@ _NO_LABELS = Labels(np.zeros(0, np.uint32), np.zeros(0, np.uint16))
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """Columns by ordinal. Their names are the index file's sections."""
+    """Columns by ordinal. Each is a section of the index file."""
 
     signs: Bytes
     """The fit's records, in blocks."""

@@ -70,7 +70,7 @@ class Model:
         return projections, probabilities
 
     def weigh(self, queries: Floats, ranking: Ranking) -> tuple[Floats, Floats, Floats]:
-        """What a ranking makes of (n, d) queries: projections, bit and category weights."""
+        """What a ranking makes of (n, d) queries: projections, bit weights, category weights."""
         projections, probabilities, novelty = self._read(queries)
         query_weights = ranking.query_weights(probabilities, novelty)
         return projections, ranking.bit_weights(projections, query_weights), query_weights
@@ -83,7 +83,7 @@ class Model:
         )
 
     def drifted(self, vectors: Floats) -> Flags:
-        """Which of (n, d) vectors are stranger than about 97% of those it was trained on."""
+        """Which of (n, d) vectors have an outlier score above about 97% of the training set's."""
         if self.drift_detector is None:
             return np.zeros(len(vectors), bool)
         blocks = np.array_split(vectors, 1 + len(vectors) // _ROWS_AT_ONCE)

@@ -24,10 +24,10 @@ class Ranking:
     bit_scales: Floats
     """(bits,): what a unit of the query's projection is worth; 0 for category bits."""
     bit_readings: Floats
-    """(categories + 1, bits): what a unit of query weight makes each bit worth; 0 for likeness."""
+    """(categories + 1, bits): each bit's worth for a unit of category weight; 0 for likeness."""
 
     def query_weights(self, probabilities: Floats, novelty: Floats) -> Floats:
-        """(queries, categories + 1), from the queries' probabilities and (queries, 1) novelty."""
+        """(queries, categories + 1) category weights, from probabilities and a novelty column."""
         query_weights: Floats = self.strength * _unit(
             np.hstack([probabilities * (1 - novelty), novelty])
         )

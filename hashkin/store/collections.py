@@ -1,4 +1,4 @@
-"""A collection's row: its settings, its counters, and the lock that orders its writers."""
+"""A collection's row: its settings, counts and sequence number, and its writers' lock."""
 
 import dataclasses
 import secrets
@@ -54,7 +54,7 @@ class Collection:
     fit: int | None = None
     """The version of its index's stored fit."""
     fit_sequence: int | None = None
-    """The sequence number of the items that the fit was made from."""
+    """The sequence number at which the fit's items were read."""
 
     @property
     def first_slot(self) -> int:

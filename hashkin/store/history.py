@@ -66,7 +66,7 @@ def removed(connection: Connection, collection_id: int, numbers: range) -> list[
 
 
 def prunable(connection: Connection, collection_id: int, through: int, before: float) -> int:
-    """The stamp up to which the oldest tombstones are past both limits; 0 if none is."""
+    """The sequence number up to which the oldest tombstones are past both limits; 0 if none is."""
     oldest = (
         select(tombstones)
         .where(tombstones.c.collection == collection_id, tombstones.c.changed <= through)

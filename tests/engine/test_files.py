@@ -43,7 +43,7 @@ def age(engine):
 
 @pytest.fixture
 def expected(open_engine):
-    """The answers of a trained collection with a file and a delta."""
+    """The answers of a trained collection with a file and a delta segment."""
     engine = open_engine()
     write(engine, 400)
     train(engine)
@@ -150,7 +150,7 @@ def test_an_index_with_the_wrong_number_of_items_is_rebuilt(open_engine, expecte
     assert (answers(engine), contents(engine)) == expected
 
 
-def test_a_large_replica_answers_with_the_old_model_until_it_has_the_new_file(
+def test_a_large_index_answers_with_the_old_model_until_it_has_the_new_file(
     open_engine, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(loaded_index, "_ITEMS_WAITED_FOR", 0)

@@ -14,7 +14,7 @@ from tests.engine.support import NAME, answers, contents, count_rows, files, sub
 from tests.waiting import free_port
 
 
-def test_compaction_folds_the_delta_and_changes_no_answer(open_engine):
+def test_compaction_folds_the_delta_segment_and_changes_no_answer(open_engine):
     engine = open_engine(compact_after=20)
     write(engine, 200, labelled=40)
     train(engine, method="bdchr")
@@ -28,7 +28,7 @@ def test_compaction_folds_the_delta_and_changes_no_answer(open_engine):
     assert answers(engine) == before
 
 
-def test_the_delta_is_capped_without_maintenance(open_engine):
+def test_the_delta_segment_is_capped_without_maintenance(open_engine):
     engine = open_engine(compact_after=10)
     for round_ in range(20):
         write(engine, 10, prefix=f"r{round_}-")

@@ -124,7 +124,7 @@ def test_new_and_repeated_filters_between_writes(engine):
         writing.delete_items(engine, NAME, [dice.choice(IDS)])
 
 
-def test_any_filter_on_loaded_fields_with_a_delta(engine):
+def test_any_filter_on_loaded_fields_with_a_delta_segment(engine):
     store(engine, numbered(range(3)))
 
     @settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=HealthCheck)

@@ -1,7 +1,7 @@
 /* The cascade: estimates from the signs in the nearest partitions, then 8-bit vectors.
 
    Every decision is taken between partitions, on whole sets of items. So an answer depends neither
-   on the order of a partition's items nor on which of them are in the delta.
+   on the order of a partition's items nor on which of them are in the delta segment.
    hashkin/index/cascade.py gives the reasons for the constants. */
 #include <math.h>
 

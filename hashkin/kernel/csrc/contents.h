@@ -26,7 +26,7 @@ typedef struct Contents {
     /* The fit's part, or NULL. */
     const Fit *fit;
     const int64_t *starts; /* each partition's first ordinal, and then the base's count */
-    /* The delta's items by partition: each one's first, then each item's next, or UINT32_MAX. */
+    /* The delta segment by partition: each one's first item, each item's next, or UINT32_MAX. */
     const uint32_t *delta_firsts, *delta_nexts;
     /* The model's part. Whatever it lacks is NULL. */
     const Network *network;

@@ -8,7 +8,7 @@ enum {
     ROWS_AHEAD = 3 * ABREAST, /* between the vector being measured and the one first asked for */
 };
 
-/* The query's weights summed over an item's given labels, or else over its predictions' roots. */
+/* The query's category weights, summed over an item's labels or else its predictions' roots. */
 static float agreement(const Contents *contents, const float *query_weights, size_t ordinal) {
     Item item = item_in(contents, ordinal);
     const Segment *segment = item.segment;

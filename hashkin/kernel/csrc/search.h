@@ -78,8 +78,7 @@ static inline float nth_bound(const Variant *variant, const float *bounds, size_
     return distance_of(variant->nth((const uint32_t *)bounds, count, n));
 }
 
-/* For an ordinal within the top-k buffer's limit. The top-k buffer must be thinned once a block's
- * worth has come. */
+/* For an ordinal within the top-k buffer's limit. Thin the buffer after each block's worth. */
 static inline void offer(Query *query, uint32_t score, size_t ordinal) {
     TopK *top_k = &query->top_k;
     if (top_k->last_key != INT64_MAX && score == top_k->limit &&

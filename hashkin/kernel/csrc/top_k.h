@@ -1,7 +1,7 @@
-/* The best ordinals seen so far, by score and then by key.
+/* The top-k buffer: the best ordinals seen so far, by score and then by key.
 
-   There is no heap. Whatever is within the limit is appended, and when the top-k buffer is full the
-   limit is lowered. */
+   There is no heap. Whatever is within the limit is appended, and when the buffer is full the limit
+   is lowered. */
 #pragma once
 
 #include "arena.h"
@@ -37,5 +37,5 @@ void thin_top_k(TopK *);
 /* Keeps just the best `wanted`, in any order. */
 void cut_top_k(TopK *, size_t wanted);
 
-/* The top-k buffer's ordinals in order, with their keys. They lie in its scratch. */
+/* The buffer's ordinals in order, with their keys. They lie in its scratch. */
 const Ranked *rank_top_k(TopK *);

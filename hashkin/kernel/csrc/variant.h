@@ -56,7 +56,7 @@ typedef struct {
 typedef struct {
     const uint8_t *signs, *codes;
     size_t code_bytes;             /* padded */
-    const uint16_t *passes_filter; /* one word a block; NULL if all are */
+    const uint16_t *passes_filter; /* one word a block; NULL if all pass */
     size_t first, end;
     size_t first_ordinal;
     size_t next;   /* the first item of the run that is scanned after this one */
