@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 
 from anyio import from_thread
@@ -58,6 +59,14 @@ class Budget:
             message = f"the service is busy: its budget for {self.name} is spent. Nothing was done"
             raise UnavailableError(message, code="overloaded")
 
+    @asynccontextmanager
+    async def one(self, caller: Hashable) -> AsyncIterator[None]:
+        await self.take(caller)
+        try:
+            yield
+        finally:
+            self.give_back(caller)
+
     def give_back(self, caller: Hashable, amount: int = 1) -> None:
         self.used -= amount
         self._held[caller] -= amount
@@ -100,7 +109,7 @@ class Ticket:
         if self.has_left:
             raise ClientLeftError("the client left before its reply")
         self._unclaimed += nbytes
-        if self._unclaimed > _SMALL_BYTES:
+        if self._unclaimed > _FREE_BYTES:
             from_thread.run(self.hold, self._unclaimed)
             self._unclaimed = 0
 

@@ -18,6 +18,7 @@ Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any
 # Inputs run to some tens of megabytes, and wait in the object store until their task ends.
 _MOST_IN_FLIGHT = 128
 _RETRIES = 5
+_JOINING_ATTEMPTS = 4
 _CONNECT_SECONDS = 5
 _WITHOUT_A_NODE = " (if no Ray node runs on this machine, use --ray ray://HEAD:10001)"
 
@@ -39,13 +40,25 @@ def ray_map(address: str, *, use_gpus: bool = False) -> Iterator[Mapper]:
     if is_remote:
         import_extra("grpc", "ray")
     try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        _join(ray, address)
     except (ImportError, OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise _cannot_join(address, f"{error}{'' if is_remote else _WITHOUT_A_NODE}") from error
     try:
         yield partial(_spread, ray, use_gpus)
     finally:
         ray.shutdown()
+
+
+def _join(ray: Any, address: str) -> None:
+    """For ray://, the head starts a process for each client, and now and then that fails."""
+    for attempts_left in reversed(range(_JOINING_ATTEMPTS)):
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            return
+        except ConnectionAbortedError:
+            if not attempts_left:
+                raise
+            ray.shutdown()
 
 
 def _knock(address: str) -> None:

@@ -10,12 +10,12 @@ from fastapi import Request, Response
 from hashkin import backend
 from hashkin.admission import Budget, Ticket
 from hashkin.api.replies import Key
-from hashkin.errors import AccessDeniedError
+from hashkin.errors import AccessDeniedError, OutcomeUnknownError
 from hashkin.settings import Settings
 
 from . import metrics
 from .access import Access, Scope
-from .responses import response_of
+from .responses import Paced, response_of
 
 _KEPT_BYTES = 64 << 20
 
@@ -83,6 +83,12 @@ class Call:
     async def embed(self, function: Callable[..., object], *arguments: Any) -> Response:
         return await self._run(self.service.embeddings, function, arguments)
 
+    async def paced(self, response: Response) -> Response:
+        """With room held for what it is sending."""
+        if isinstance(response, Paced):
+            await self.ticket.hold(2 * len(response.body))
+        return response
+
     async def _run(
         self, threads: Budget, function: Callable[..., object], arguments: tuple[Any, ...]
     ) -> Response:
@@ -92,11 +98,12 @@ class Call:
 
         watching = asyncio.create_task(self._notice_leaving())
         try:
-            await threads.take(self.ticket.caller)
-            try:
-                return await to_thread.run_sync(respond, limiter=self.service.threads)
-            finally:
-                threads.give_back(self.ticket.caller)
+            async with threads.one(self.ticket.caller):
+                response = await to_thread.run_sync(respond, limiter=self.service.threads)
+                # A write that has happened must not be shed.
+                return response if threads is self.service.writes else await self.paced(response)
+        except MemoryError as error:
+            raise OutcomeUnknownError("the service ran out of memory in this request") from error
         finally:
             watching.cancel()
 

@@ -69,7 +69,7 @@ def _check_path(path: str) -> None:
 
 
 def _as_ours(error: Exception) -> HashkinError:
-    if isinstance(error, MemoryError):  # a transaction that it interrupts is undone
+    if isinstance(error, MemoryError):  # before any work began
         error = UnavailableError("the service is out of memory", code="overloaded")
     if not isinstance(error, HashkinError):
         logger.error("a request failed", exc_info=error)

@@ -18,33 +18,38 @@ _HEADERS_BY_STATUS = {
     503: {"Retry-After": "1"},
 }
 _UNREAD_SECONDS = 30
+UNPACED_BYTES = 64 << 10
 
 
-class _Streamed(Response):
-    """Written as it is sent. A client that stops reading is dropped, and holds no memory."""
+class Paced(Response):
+    """Sent no faster than it is read. A client that stops reading is dropped."""
 
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        super().__init__(media_type=_JSON)
-        del self.headers["content-length"]
-        self._pieces = pieces
+    def __init__(self, first: bytes, rest: Iterator[bytes] | None = None) -> None:
+        super().__init__(first, media_type=_JSON)
+        if rest is not None:
+            del self.headers["content-length"]
+        self._pieces = chain([first], rest or ())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         for piece in self._pieces:
-            async with asyncio.timeout(_UNREAD_SECONDS):
-                await send({"type": "http.response.body", "body": piece, "more_body": True})
+            for start in range(0, len(piece), UNPACED_BYTES):
+                body = piece[start : start + UNPACED_BYTES]
+                async with asyncio.timeout(_UNREAD_SECONDS):
+                    await send({"type": "http.response.body", "body": body, "more_body": True})
             await asyncio.sleep(0)
         await send({"type": "http.response.body"})
 
 
 def response_of(reply: object) -> Response:
+    """A large one is written as it is sent."""
     if isinstance(reply, Response):
         return reply
     pieces = json_pieces(reply)
     first, second = next(pieces), next(pieces, None)
-    return (
-        _Streamed(chain([first, second], pieces)) if second else Response(first, media_type=_JSON)
-    )
+    if second:
+        return Paced(first, chain([second], pieces))
+    return Paced(first) if len(first) > UNPACED_BYTES else Response(first, media_type=_JSON)
 
 
 def small_response(

@@ -35,7 +35,7 @@ def query_batch(engine: Engine, name: str, request: requests.BatchQueryRequest) 
 
 def nearest(
     engine: Engine, name: str, request: requests.NearestRequest
-) -> tuple[NDArray[np.str_], Floats]:
+) -> tuple[NDArray[np.object_], Floats]:
     """Ids and distances, each (n, k). Short rows end in "" and infinity."""
     request.check_length(engine.settings)
     asked = query_of(engine, request, stacked(engine, name, request.vectors))

@@ -3,7 +3,6 @@
 import copy
 import time
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from types import EllipsisType
@@ -12,7 +11,7 @@ from typing import Any, Literal, Self, Unpack
 import httpx
 import msgspec
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hashkin.api.envelopes import Found
 from hashkin.api.replies import (
@@ -27,14 +26,14 @@ from hashkin.api.replies import (
     Result,
     Stats,
 )
-from hashkin.arrays import Metric
+from hashkin.arrays import Floats, Metric
 from hashkin.client import bulk, inputs, operations
 from hashkin.client.http import AsyncHttp, HttpSettings
 from hashkin.client.inputs import Image, Labels, Name, Object, given
 from hashkin.client.notebook import progress_or_bar
 from hashkin.client.options import LoadOptions, SearchOptions
 from hashkin.client.results import Results
-from hashkin.client.session import MOST_IMAGES, MOST_ITEMS, Session, most_queries, placed
+from hashkin.client.session import MOST_IMAGES, MOST_ITEMS, Listing, Session, most_queries, placed
 from hashkin.client.transport import Transport
 from hashkin.errors import ConflictError, InvalidInputError, TrainingError, UnavailableError
 from hashkin.progress import Progress
@@ -67,12 +66,6 @@ class AsyncClient:
         http = AsyncHttp(HttpSettings(url, key, timeout, retries), transport)
         self._session = session_of(http, collection, batch_size, batch_bytes)
 
-    @classmethod
-    def _over(cls, session: Session) -> Self:
-        client = cls.__new__(cls)
-        client._session = session
-        return client
-
     async def __aenter__(self) -> Self:
         return self
 
@@ -80,8 +73,7 @@ class AsyncClient:
         await self.close()
 
     def __repr__(self) -> str:
-        session = self._session
-        return f"AsyncClient({session.transport.address!r}, collection={session.collection!r})"
+        return f"AsyncClient({self._session})"
 
     async def close(self) -> None:
         await self._session.transport.close()
@@ -91,7 +83,7 @@ class AsyncClient:
     def collection(self, name: str) -> Self:
         """A client of another collection, on the same connections."""
         other = copy.copy(self)
-        other._session = self._of(name, "collection")
+        other._session = self._session.of(name, "collection")
         return other
 
     # Writing
@@ -110,7 +102,9 @@ class AsyncClient:
 
         None keeps the labels or metadata that an item has; [] and {} clear them.
         """
-        entries, rows = inputs.entries(ids, labels, metadata), inputs.matrix(vectors)
+        entries, rows = await self._session.transport.run_blocking(
+            lambda _: (inputs.entries(ids, labels, metadata), inputs.matrix(vectors))
+        )
         inputs.check_length(rows, "vectors", len(entries))
         items = (
             entry | {"vector": np.ascontiguousarray(row, np.float32)}
@@ -160,7 +154,8 @@ class AsyncClient:
         metadata: Iterable[Object | None] | None = None,
     ) -> int:
         """`update` for many items, given column by column. Returns how many."""
-        items = inputs.entries(ids, labels, metadata)
+        run_blocking = self._session.transport.run_blocking
+        items = await run_blocking(lambda _: inputs.entries(ids, labels, metadata))
         replies = self._session.call_in_parts(operations.UPDATE, "items", items, done="updated")
         return sum([reply["updated"] async for reply in replies])
 
@@ -192,18 +187,10 @@ class AsyncClient:
         )
         return [item async for reply in replies for item in reply["items"]]
 
-    async def items(self, filter: Object | None = None) -> AsyncIterator[Item]:
+    def items(self, filter: Object | None = None) -> AsyncIterator[Item]:
         """Every item, or those that match, in the order of arrival. Fetches a page at a time."""
         text = msgspec.json.encode(inputs.json_object(filter or {}, "filter")).decode()
-        limit = min(self._session.batch_size, _PAGE_ITEMS)
-        cursor: str | None = ""
-        while cursor is not None:
-            page = await self._session.call(
-                operations.LIST_ITEMS, limit=limit, cursor=cursor, filter=text
-            )
-            for item in page["items"]:
-                yield item
-            cursor = page["next_cursor"]
+        return Listing(self._session, min(self._session.batch_size, _PAGE_ITEMS), text)
 
     async def thumbnail(self, id: Name) -> bytes:
         """The item's picture, as an image file, or NotFoundError."""
@@ -263,7 +250,7 @@ class AsyncClient:
 
     async def nearest(
         self, vectors: ArrayLike, k: int = 10, **options: Unpack[SearchOptions]
-    ) -> operations.Neighbours:
+    ) -> tuple[NDArray[np.str_], Floats]:
         """Two (n, k) arrays for (n, d) vectors: string ids, and float32 distances.
 
         Short rows end in "" and infinity. The mode defaults to `similar`, and the recall to the
@@ -275,9 +262,9 @@ class AsyncClient:
         )
         parts = [reply async for reply in replies]
         if not parts:
-            return np.empty((0, k), str), np.empty((0, k), np.float32)
+            return np.empty(shape := (0, max(k, 0)), str), np.empty(shape, np.float32)
         ids, distances = zip(*parts, strict=True)
-        return np.concatenate(ids), np.concatenate(distances)
+        return np.concatenate(ids).astype(str), np.concatenate(distances)
 
     async def encode(self, vectors: ArrayLike) -> Codes:
         """The active model's binary codes for (n, d) vectors."""
@@ -426,12 +413,14 @@ class AsyncClient:
         if recall is not ...:
             settings["recall"] = recall
         fields = inputs.json_object(settings, "the request")
-        await self._of(name, "name").call(operations.PUT_COLLECTION, **fields)
+        await self._session.of(name, "name").call(operations.PUT_COLLECTION, **fields)
         return self.collection(name)
 
     async def delete_collection(self, name: str) -> bool:
         """Delete a collection with its items and models. Returns whether it existed."""
-        return bool((await self._of(name, "name").call(operations.DELETE_COLLECTION))["deleted"])
+        return bool(
+            (await self._session.of(name, "name").call(operations.DELETE_COLLECTION))["deleted"]
+        )
 
     async def create_key(
         self,
@@ -466,9 +455,6 @@ class AsyncClient:
             return False
         return True
 
-    def _of(self, collection: str, where: str) -> Session:
-        return replace(self._session, collection=inputs.name_of(collection, where))
-
     def _results(self, found: list[Result], reply: Found[Any]) -> Results:
         results = Results(found, reply["model"], reply.get("fit"))
         results._thumbnail = self._session.thumbnail_if_at_hand
@@ -483,6 +469,8 @@ class AsyncClient:
 
 
 def _search_fields(k: int, options: SearchOptions) -> dict[str, Any]:
+    if unknown := sorted(given(**options).keys() - SearchOptions.__annotations__.keys()):
+        raise InvalidInputError(f"{unknown[0]} is unknown", code="unknown_field")
     return inputs.plain_fields({"k": k, **options}, "a search option")
 
 

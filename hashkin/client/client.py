@@ -5,10 +5,11 @@ import functools
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
 
 import httpx
 
+from hashkin.api.replies import Job
 from hashkin.client import inputs
 from hashkin.client.async_client import AsyncClient, session_of
 from hashkin.client.http import BlockingHttp, HttpSettings
@@ -19,12 +20,28 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+class _Methods(AsyncClient):
+    """Where one method calls another, it calls the `Client`'s, which a subclass may override."""
+
+    def __init__(self, client: "Client") -> None:
+        self._client, self._session = client, client._session
+
+    def collection(self, name: str) -> Any:
+        return self._client.collection(name)
+
+    async def wait(self, job: Job | str, **options: Any) -> Job:
+        return self._client.wait(job, **options)
+
+    async def job(self, job: Job | str) -> Job:
+        return self._client.job(job)
+
+
 def _blocking(
     method: Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, R]],
 ) -> Callable[Concatenate["Client", P], R]:
     @functools.wraps(method)
     def call(self: "Client", /, *arguments: P.args, **options: P.kwargs) -> R:
-        return complete(method(self._methods, *arguments, **options))
+        return complete(method(_Methods(self), *arguments, **options))
 
     return _as_method(call)
 
@@ -34,12 +51,9 @@ def _blocking_iterator(
 ) -> Callable[Concatenate["Client", P], Iterator[R]]:
     @functools.wraps(method)
     def call(self: "Client", /, *arguments: P.args, **options: P.kwargs) -> Iterator[R]:
-        values: Any = method(self._methods, *arguments, **options)
-        try:
-            while (value := complete(anext(values, None))) is not None:
-                yield value
-        finally:
-            complete(values.aclose())
+        values: Any = method(_Methods(self), *arguments, **options)
+        while (value := complete(anext(values, None))) is not None:
+            yield value
 
     return _as_method(call)
 
@@ -47,11 +61,7 @@ def _blocking_iterator(
 def _giving_a_client(
     method: Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, AsyncClient]],
 ) -> Callable[Concatenate["Client", P], "Client"]:
-    @functools.wraps(method)
-    def call(self: "Client", /, *arguments: P.args, **options: P.kwargs) -> "Client":
-        return self._with(complete(method(self._methods, *arguments, **options)))
-
-    return _as_method(call)
+    return cast(Any, _blocking(method))  # type: ignore[no-any-return]
 
 
 def _as_method(function: R) -> R:
@@ -79,7 +89,7 @@ class Client:
         transport: httpx.BaseTransport | None = None,
     ) -> None:
         http = BlockingHttp(HttpSettings(url, key, timeout, retries), transport)
-        self._methods = AsyncClient._over(session_of(http, collection, batch_size, batch_bytes))
+        self._session = session_of(http, collection, batch_size, batch_bytes)
 
     def __enter__(self) -> Self:
         return self
@@ -88,15 +98,12 @@ class Client:
         self.close()
 
     def __repr__(self) -> str:
-        return repr(self._methods).removeprefix("Async")
+        return f"Client({self._session})"
 
     def collection(self, name: str) -> Self:
         """A client of another collection, on the same connections."""
-        return self._with(self._methods.collection(name))
-
-    def _with(self, methods: AsyncClient) -> Self:
         other = copy.copy(self)
-        other._methods = methods
+        other._session = self._session.of(name, "collection")
         return other
 
     close = _blocking(AsyncClient.close)
@@ -162,5 +169,5 @@ def open(
     # A notebook may change its working directory later.
     settings = settings.model_copy(update={"data": Path(settings.data).expanduser().absolute()})
     client = Client.__new__(Client)
-    client._methods = AsyncClient._over(Session(LocalTransport(settings), name))
+    client._session = Session(LocalTransport(settings), name)
     return client

@@ -101,7 +101,7 @@ class _Http(Transport):
         self, operation: Operation[Any], collection: str, fields: dict[str, Any]
     ) -> httpx.Request:
         method, pattern = operation.route.split()
-        fields = {"collection": collection, **fields} if operation.of_collection else dict(fields)
+        fields = {**fields, "collection": collection} if operation.of_collection else dict(fields)
         path = _IN_PATH.sub(lambda name: quote(str(fields.pop(name[1])), safe=""), pattern)
         if method in ("GET", "DELETE"):
             return self._build_request(method, path, params=fields)
@@ -214,7 +214,7 @@ def _parsed(response: httpx.Response, shape: type[T]) -> T:
 def _padded(found: Nearest, k: int) -> operations.Neighbours:
     ids = [row + [""] * (k - len(row)) for row in found["ids"]]
     distances = [row + [np.inf] * (k - len(row)) for row in found["distances"]]
-    return np.array(ids, str), np.array(distances, np.float32)
+    return np.array(ids, object), np.array(distances, np.float32)
 
 
 def _checked_url(url: str) -> httpx.URL:

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hashkin.arrays import Bytes, Floats
 from hashkin.errors import InvalidInputError
-from hashkin.files.arrow_tables import table_rows
+from hashkin.files.frames import table_rows
 from hashkin.files.values import id_from, labels_from
 from hashkin.items import Metadata, check_vectors, checked_metadata
 
@@ -104,6 +104,8 @@ def codes_from_hex(codes: list[str]) -> Bytes:
 def _numbers(values: ArrayLike, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(values)
+        if array.dtype == object and array.ndim == 1:  # a table's column of vectors
+            array = np.asarray(array.tolist())
     except ValueError as error:
         raise InvalidInputError(f"{name} has rows of different lengths") from error
     if array.dtype.kind not in "fiu":
@@ -167,6 +169,8 @@ def _without_flags(labels: object) -> object:
 
 
 def _plain(value: object) -> object:
+    if value is getattr(sys.modules.get("pandas"), "NA", None):
+        return None
     if hasattr(value, "tolist"):  # NumPy's, pandas' and torch's
         value = value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):

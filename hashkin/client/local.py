@@ -1,6 +1,7 @@
 """Requests carried out in this process, by the backend that a server calls."""
 
 import logging
+import os
 import threading
 import weakref
 from collections.abc import Callable
@@ -29,6 +30,7 @@ class LocalTransport(Transport):
 
     def __init__(self, settings: Settings) -> None:
         self.address = str(settings.data)
+        self._pid = os.getpid()
         self._jobs: dict[str, threading.Thread] = {}
         with ExitStack() as stack:
             self._engine = stack.enter_context(backend.Engine(settings))
@@ -37,10 +39,8 @@ class LocalTransport(Transport):
             maintenance.start()
             stack.callback(maintenance.stop)
             stack.callback(_cancel_all, self._engine, self._jobs)
-            # Notebooks seldom close a client, so this also runs once it is dropped.
-            self._closing = weakref.finalize(self, stack.pop_all().close)
-        # And at exit. `atexit` comes too late: by then a running job's thread pools have failed.
-        threading._register_atexit(self._closing)  # type: ignore[attr-defined]
+            # Notebooks seldom close a client, so this also runs once it is dropped, and at exit.
+            self._closing = weakref.finalize(self, _close_if_own, stack.pop_all(), self._pid)
 
     async def call(self, operation: Operation[R], collection: str, fields: dict[str, Any]) -> R:
         self._check_open()
@@ -70,6 +70,8 @@ class LocalTransport(Transport):
     def _check_open(self) -> None:
         if not self._closing.alive:
             raise RuntimeError("the client has been closed")
+        if os.getpid() != self._pid:
+            raise RuntimeError("a forked process must call hashkin.open for itself")
 
     def _start_job(self, submit: Callable[..., Job], arguments: list[object]) -> Job:
         from hashkin.jobs.worker import Worker
@@ -97,6 +99,12 @@ def _function_of(operation: Operation[Any]) -> tuple[Callable[..., Any], Any]:
     """The backend's function, and the type of its request."""
     function = getattr(backend, operation.function)
     return function, get_type_hints(function).get("request")
+
+
+def _close_if_own(resources: ExitStack, pid: int) -> None:
+    """A forked child must leave its parent's jobs and connections alone."""
+    if os.getpid() == pid:
+        resources.close()
 
 
 def _cancel_all(engine: backend.Engine, jobs: dict[str, threading.Thread]) -> None:

@@ -12,7 +12,8 @@ from hashkin.api.replies import Collection, Item, Job, NewKey, Result, Stats
 from hashkin.arrays import Floats
 
 R = TypeVar("R")
-Neighbours: TypeAlias = tuple[NDArray[np.str_], Floats]
+Neighbours: TypeAlias = tuple[NDArray[np.object_], Floats]
+"""Ids and distances."""
 
 
 @dataclass(frozen=True, eq=False)

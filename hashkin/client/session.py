@@ -1,16 +1,20 @@
 """One collection's requests, cut to the sizes that a service's limits allow."""
 
 import re
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hashkin.client.operations import THUMBNAIL, Operation
+from hashkin.api.replies import Item
+from hashkin.client.inputs import name_of
+from hashkin.client.operations import LIST_ITEMS, THUMBNAIL, Operation
 from hashkin.client.transport import Transport, complete
 from hashkin.errors import HashkinError
 
@@ -32,6 +36,12 @@ class Session:
     collection: str
     batch_size: int = MOST_ITEMS
     batch_bytes: int = 8_000_000
+
+    def __str__(self) -> str:
+        return f"{self.transport.address!r}, collection={self.collection!r}"
+
+    def of(self, collection: str, where: str) -> "Session":
+        return replace(self, collection=name_of(collection, where))
 
     async def call(self, operation: Operation[R], **fields: Any) -> R:
         return await self.transport.call(operation, self.collection, fields)
@@ -89,6 +99,23 @@ class Session:
         step = max(1, min(self.batch_size, most or self.batch_size, fitting))
         for start in range(0, len(matrix), step):
             yield np.ascontiguousarray(matrix[start : start + step], np.float32)
+
+
+class Listing(AsyncIterator[Item]):
+    """Not a generator, which any event loop that saw it would close on ending."""
+
+    def __init__(self, session: Session, limit: int, filter_: str) -> None:
+        self._next_page = partial(session.call, LIST_ITEMS, limit=limit, filter=filter_)
+        self._cursor: str | None = ""
+        self._page: deque[Item] = deque()
+
+    async def __anext__(self) -> Item:
+        while not self._page:
+            if self._cursor is None:
+                raise StopAsyncIteration
+            page = await self._next_page(cursor=self._cursor)
+            self._page, self._cursor = deque(page["items"]), page["next_cursor"]
+        return self._page.popleft()
 
 
 def most_queries(options: dict[str, Any]) -> int:

@@ -14,8 +14,9 @@ from hashkin.engine.index_store import IndexStore
 from hashkin.engine.loaded_collections import LoadedCollections
 from hashkin.engine.loaded_index import LoadedIndex, ReplacedError
 from hashkin.engine.view import Snapshot, View
+from hashkin.errors import UnavailableError
 from hashkin.filters import Filter
-from hashkin.index import Search
+from hashkin.index import DamagedIndexError, Search
 from hashkin.model import Model
 from hashkin.settings import Settings
 from hashkin.store import collections, models
@@ -96,7 +97,10 @@ class Engine:
                     break
                 except ReplacedError:
                     self.loaded.pop(name, None)
-            yield snapshot
+            try:
+                yield snapshot
+            except DamagedIndexError as error:  # its files are rebuilt for the next caller
+                raise UnavailableError(error.message) from error
 
     def active_model(self, collection: Collection) -> Model | None:
         """The model that the row names, for a writer, who needs no index."""

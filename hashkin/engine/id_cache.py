@@ -24,7 +24,7 @@ class IdCache:
         self._misses = 0
         self._filling = threading.Lock()
 
-    def ids_of(self, keys: Integers, index: Index, read: ReadIds) -> NDArray[np.str_]:
+    def ids_of(self, keys: Integers, index: Index, read: ReadIds) -> NDArray[np.object_]:
         """For keys of the index, in any shape. `read` must see the same moment as the index."""
         with self._filling:
             if len(missing := self._missing(keys)):
@@ -34,7 +34,7 @@ class IdCache:
                 for start in range(0, len(missing), ROWS_AT_ONCE):
                     found, ids = read(missing[start : start + ROWS_AT_ONCE])
                     self._ids[found], self._is_known[found] = ids, True
-            return self._ids[keys].astype(str)
+            return self._ids[keys]
 
     def _missing(self, keys: Integers) -> Integers:
         if (room := int(keys.max(initial=-1)) + 1 - len(self._ids)) > 0:

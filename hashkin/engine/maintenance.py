@@ -100,7 +100,9 @@ class Maintenance:
             self.ready.set()
         for name, entry in engine.loaded.copy().items():
             is_active = now - entry.used_at < _ACTIVE_SECONDS or entry.is_large
-            if (self._is_due(name, _IDLE_LOOK_SECONDS) or is_active) and name in engine.loaded:
+            if (
+                self._is_due(("look", name), _IDLE_LOOK_SECONDS) or is_active
+            ) and name in engine.loaded:
                 self._attempt(self._maintain, name, entry)
         if self._is_due("orphans", _ORPHANS_SECONDS):
             self._attempt(workers.recover_orphaned_jobs, engine)

@@ -36,7 +36,7 @@ _MOST_BYTES = 8_000_000
 # A batch is searched in steps that read this much, so that it can stop once its client has left.
 _STEP_BYTES = 2_000_000_000
 _LEAST_STEP = 16
-_BYTES_A_RESULT = 600
+_BYTES_A_RESULT, _BYTES_A_NEIGHBOUR = 600, 80
 
 
 @dataclass(slots=True)
@@ -75,6 +75,7 @@ class Attempt(NamedTuple):
 def search(engine: Engine, name: str, query: Query) -> Answer:
     tried = attempt(engine, name, [query])
     if tried and (answers := tried.answers(tried.expected.fetch(engine.database))):
+        checks.ReplySize(engine.settings).add(chain.from_iterable(answers[0].rows.values()))
         return answers[0]
     (outcome,) = in_transaction(engine, name, [query])
     if isinstance(outcome, HashkinError):
@@ -143,7 +144,7 @@ def in_transaction(
     return [Answer(snapshot.view, own, rows) if isinstance(own, list) else own for own in found]
 
 
-def nearest(engine: Engine, name: str, query: Query) -> tuple[NDArray[np.str_], Floats]:
+def nearest(engine: Engine, name: str, query: Query) -> tuple[NDArray[np.object_], Floats]:
     """Ids and distances alone, a row for each vector. Short rows end in "" and infinity."""
     assert not isinstance(query.subjects, list)
     with engine.snapshot(name) as snapshot:
@@ -162,12 +163,13 @@ def nearest(engine: Engine, name: str, query: Query) -> tuple[NDArray[np.str_], 
             keys, distances = map(np.concatenate, zip(*parts, strict=True))
             engine.latest_query = name, vectors[:1].copy(), options, None
             counts = np.full(len(keys), keys.shape[1])
+        checkpoint(_BYTES_A_NEIGHBOUR * keys.size)
         read = partial(items.ids_of, snapshot.connection, snapshot.collection.id)
         ids = view.id_cache.ids_of(keys, view.index, read)
     if ids.shape == (shape := (len(counts), options.k)):
         return ids, distances
     is_filled = np.arange(options.k) < counts[:, None]
-    padded = np.zeros(shape, ids.dtype), np.full(shape, np.inf, np.float32)
+    padded = np.full(shape, "", object), np.full(shape, np.inf, np.float32)
     padded[0][is_filled], padded[1][is_filled] = ids.ravel(), distances.ravel()
     return padded
 

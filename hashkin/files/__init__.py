@@ -1,7 +1,7 @@
 """Reading items from the files that users have, and writing them out again."""
 
-from hashkin.files.arrow_tables import read_table
 from hashkin.files.formats import read_items
+from hashkin.files.frames import read_table
 from hashkin.files.label_sheets import read_labels
 from hashkin.files.options import ReadOptions
 from hashkin.files.source import Source

@@ -1,23 +1,22 @@
-"""Items from Parquet files and from tables in memory, a few pages at a time."""
+"""Items from Parquet files and other Arrow data, a few pages at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from pydantic_core import to_jsonable_python
+from pydantic_core import from_json, to_jsonable_python
 
 from hashkin.errors import InvalidInputError, import_extra
-from hashkin.files.columns import TABLE_COLUMNS, Columns, Kind, choose_columns, row_metadata
+from hashkin.files.columns import Columns, Kind, choose_columns, row_metadata
 from hashkin.files.options import ReadOptions
 from hashkin.files.records import check_length
-from hashkin.files.source import Array, Block, Contents, Source, reading, rows_per_batch
+from hashkin.files.source import Array, Block, Contents, rows_per_batch
 from hashkin.files.values import metric_named
 
 # Without a buffer size, pyarrow reads a whole row group's column at once.
 _BUFFER_BYTES = 2**16
-_IN_MEMORY = "the table"
 
 _Pieces: TypeAlias = Callable[[list[str], int], Iterator[Any]]
 """Record batches of these columns, and of at most this many rows."""
@@ -31,56 +30,16 @@ def open_parquet(path: Path) -> Any:
 def read_parquet(path: Path, options: ReadOptions) -> Contents:
     with open_parquet(path) as file:
         schema, count = file.schema_arrow, file.metadata.num_rows
-    return _contents(schema, count, partial(_parquet_pieces, path), options)
+    return contents_of(schema, count, partial(_parquet_pieces, path), options)
 
 
-def read_table(source: object, options: ReadOptions) -> Source:
-    """The items of a pandas or Polars DataFrame or an Arrow table, read as its Parquet would be."""
-    table = _as_arrow(source, with_index=True)
-    if set(table.column_names) >= set(TABLE_COLUMNS):  # from to_pandas: guesses are not metadata
-        table = table.drop_columns(["predicted_label", "confidence"])
-
-    def pieces(wanted: list[str], rows: int) -> Iterator[Any]:
-        for start in range(0, len(table), rows):
-            yield from table.slice(start, rows).select(wanted).combine_chunks().to_batches()
-
-    with reading(_IN_MEMORY):
-        if options.transpose:
-            raise InvalidInputError("--transpose applies only to arrays")
-        return Source(_IN_MEMORY, _contents(table.schema, len(table), pieces, options), options)
-
-
-def table_rows(source: object) -> list[dict[str, Any]]:
-    """Each row of a table in memory as JSON. A missing value is None."""
-    table = _as_arrow(source, with_index=False)
-    rows = zip(*map(values_of, table.columns), strict=True)
-    return [dict(zip(table.column_names, row, strict=True)) for row in rows]
-
-
-def _as_arrow(source: Any, with_index: bool) -> Any:
-    if not hasattr(source, "columns") and not hasattr(source, "__arrow_c_stream__"):
-        raise InvalidInputError(
-            f"give a path, a DataFrame or an Arrow table, not a {type(source).__name__}; "
-            "index takes arrays"
-        )
-    arrow = import_extra("pyarrow", "files")
-    try:
-        if type(source).__module__.partition(".")[0] == "pandas":
-            frame = source.rename(columns=str)
-            return arrow.Table.from_pandas(frame, preserve_index=None if with_index else False)
-        return arrow.table(source)
-    except (arrow.ArrowException, OverflowError, TypeError, ValueError) as error:
-        cause = "; ".join(map(str, reversed(error.args)))
-        raise InvalidInputError(
-            f"{_IN_MEMORY}: each column needs one type ({cause:.300})"
-        ) from error
-
-
-def _contents(schema: Any, count: int, pieces: _Pieces, options: ReadOptions) -> Contents:
+def contents_of(
+    schema: Any, count: int, pieces: _Pieces, options: ReadOptions, unused: Collection[str] = ()
+) -> Contents:
     if not count:
         raise InvalidInputError("it holds no items")
     # Pictures and other raw bytes have no place in JSON metadata.
-    opaque = [field.name for field in schema if _is_opaque(field.type)]
+    opaque = [field.name for field in schema if _is_opaque(field.type)] + [*unused]
     columns = choose_columns({field.name: _kind(field.type) for field in schema}, options)
     columns.unused.extend(name for name in columns.metadata if name in opaque)
     columns.metadata[:] = [name for name in columns.metadata if name not in opaque]
@@ -94,6 +53,12 @@ def _contents(schema: Any, count: int, pieces: _Pieces, options: ReadOptions) ->
         count=count,
         metric=metric_named(first["metric"][0].as_py()) if columns.is_export else None,
     )
+
+
+def json_text() -> Any:
+    """The type of a column of Python objects, each as JSON."""
+    arrow = import_extra("pyarrow", "files")
+    return arrow.opaque(arrow.large_string(), "json", "hashkin")
 
 
 def _kind(arrow_type: Any) -> Kind:
@@ -139,6 +104,8 @@ def _blocks(
 def values_of(column: Any) -> list[Any]:
     """A column as JSON's types; dates and times become ISO text, which filters can order."""
     arrow = import_extra("pyarrow", "files")
+    if column.type == json_text():
+        return [from_json(text) for text in column.to_pylist()]
     if arrow.types.is_timestamp(column.type):
         column = column.cast(arrow.timestamp("us", column.type.tz), safe=False)
     elif arrow.types.is_decimal(column.type) and not column.type.scale:
@@ -153,7 +120,8 @@ def _vectors(table: Any, columns: Columns, start: int, dimensions: int | None) -
     """A null becomes NaN, which is then refused with its row."""
     for name in columns.vectors:
         if _kind(table.schema.field(name).type) != ("number" if columns.spread else "vector"):
-            raise InvalidInputError(f"column {name!r} holds {table[name].type}, not vectors")
+            held = "text or nested values" if table[name].type == json_text() else table[name].type
+            raise InvalidInputError(f"column {name!r} holds {held}, not vectors")
     if columns.spread:
         numbers = [table[name].to_numpy(zero_copy_only=False) for name in columns.vectors]
         return np.stack(numbers, axis=1)

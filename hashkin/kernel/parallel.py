@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
+from threading import Thread
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -22,5 +23,18 @@ def in_parts(work: Callable[[slice], Result], count: int, least: int, most: int)
     parts = [slice(start, start + size) for start in range(0, count, size)]
     if threads == 1:
         return [work(part) for part in parts]
-    with ThreadPoolExecutor(threads, "hashkin-scan") as pool:
-        return list(pool.map(work, parts))
+    # Plain threads, since an executor refuses work once the main thread has ended.
+    futures: list[Future[Result]] = [Future() for _ in parts]
+
+    def take_turns(first: int) -> None:
+        for part, future in zip(parts[first::threads], futures[first::threads], strict=True):
+            try:
+                future.set_result(work(part))
+            except Exception as error:
+                future.set_exception(error)
+
+    for first in range(1, threads):
+        Thread(target=take_turns, args=[first], name="hashkin-scan").start()
+    take_turns(0)
+    wait(futures)
+    return [future.result() for future in futures]

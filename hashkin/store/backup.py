@@ -10,7 +10,7 @@ from hashkin.drafts import draft_folder, sync_folder
 from hashkin.errors import ConflictError, DamagedFileError, InvalidInputError
 from hashkin.progress import Progress, silent
 from hashkin.seals import seal, unseal
-from hashkin.store import collections, schema
+from hashkin.store import collections, keys, schema
 from hashkin.store.database import Database
 from hashkin.store.sql import insert_rows
 
@@ -77,6 +77,8 @@ def _refuse_data(target: Connection) -> None:
         raise ConflictError(
             f"the target already has the collection {names[0]!r}: restore needs an empty one"
         )
+    if keys.every(target):
+        raise ConflictError("the target already has scoped keys: restore needs an empty one")
 
 
 def _claim_empty(target: Connection) -> None:

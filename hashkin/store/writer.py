@@ -31,12 +31,12 @@ class Incoming(NamedTuple):
 
 def upsert(connection: Connection, collection: Collection, rows: Sequence[Incoming]) -> list[int]:
     """Add or update items. Returns the slots that the updated ones have left."""
-    parts = in_chunks(rows, ITEMS_AT_ONCE)
-    return [slot for part in parts for slot in _upsert(connection, collection, part)]
-
-
-def _upsert(connection: Connection, collection: Collection, rows: Sequence[Incoming]) -> list[int]:
-    existing = items.with_ids(connection, collection.id, [row.id for row in rows])
+    known = items.keys_of(connection, collection.id, [row.id for row in rows])
+    if len(known) > ITEMS_AT_ONCE:
+        parts = in_chunks(rows, ITEMS_AT_ONCE)
+        return [slot for part in parts for slot in upsert(connection, collection, part)]
+    found = items.with_keys(connection, collection.id, known) if len(known) else []
+    existing = {item.id: item for item in found}
     written = []
     for slot, item_id, labels, metadata in rows:
         old = existing.get(item_id)

@@ -8,7 +8,9 @@ from hashkin.api.envelopes import Found, HexCodes, Nearest
 from hashkin.api.replies import Result
 
 from ..dependencies import READ, InCollection, Json, ThisCall
-from ..responses import small_response
+from ..responses import UNPACED_BYTES, Paced, small_response
+
+_HELD_UNCOUNTED_BYTES = 1 << 20
 
 router = APIRouter(tags=["search"], dependencies=READ)
 
@@ -19,11 +21,14 @@ async def query(
 ) -> Response:
     """The items nearest to a vector, or to a stored item."""
     found = await call.service.batcher.query_if_small(options.collection, body)
-    if found is None:
-        return await call.query(backend.query, options.collection, body)
-    response = small_response(found)
-    await call.ticket.hold(len(response.body))
-    return response
+    if found is not None:
+        response = small_response(found)
+        if (size := len(response.body)) <= UNPACED_BYTES:
+            return response
+        if size <= _HELD_UNCOUNTED_BYTES:
+            return await call.paced(Paced(bytes(response.body)))
+        del found, response  # too large to keep while it waits for room
+    return await call.query(backend.query, options.collection, body)
 
 
 @router.post("/query/batch", response_model=Found[list[Result]])

@@ -1,7 +1,6 @@
 """The three clients behind one blocking interface."""
 
 import asyncio
-import inspect
 from contextlib import contextmanager
 
 import pytest
@@ -29,7 +28,7 @@ class Awaited:
         def call(*arguments, **options):
             result = method(*arguments, **options)
             if name != "collection":
-                result = self._runner.run(collect(result) if inspect.isasyncgen(result) else result)
+                result = self._runner.run(collect(result) if name == "items" else result)
             is_client = isinstance(result, hashkin.AsyncClient)
             return Awaited(result, self._runner) if is_client else result
 

@@ -59,6 +59,7 @@ SCRIPT = [
     lambda c: c.query(id=7, mode="fast"),
     lambda c: c.query(id=7, k="3"),
     lambda c: c.query(id=7, k=1.5),
+    lambda c: c.query(id=7, collection="other"),
     lambda c: c.query(id=7, exhaustive=1),
     lambda c: c.query(id=7, recall=float("nan")),
     lambda c: c.query(id=7, filter=["n"]),

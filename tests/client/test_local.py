@@ -1,5 +1,6 @@
 """What only `hashkin.open` does."""
 
+import asyncio
 import copy
 import gc
 import pickle
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
@@ -91,16 +93,48 @@ def test_closing_cancels_its_job_and_leaves_no_thread(tmp_path, monkeypatch):
 def test_a_program_that_never_closes_it_exits_cleanly(tmp_path):
     program = f"""
 from hashkin import *
-import hashkin, numpy
+import hashkin, numpy, os, pytest, sys, threading
 assert open is __builtins__.open
 client = hashkin.open({str(tmp_path)!r})
 client.index(range(3000), numpy.random.default_rng(0).random((3000, 16)))
-client.retrain(wait=False)
+job = client.retrain(wait=False)
+if not os.fork():
+    with pytest.raises(RuntimeError, match="forked"):
+        client.stats()
+    sys.exit()
+assert os.wait()[1] == 0 and client.job(job).state != "cancelled"
+
+def after_the_main_thread():
+    threading.main_thread().join()
+    print(client.nearest(numpy.zeros((1000, 16)))[0].shape)
+
+threading.Thread(target=after_the_main_thread).start()
 """
-    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    assert (run.returncode, run.stderr) == (0, "")
+    run = subprocess.run(
+        [sys.executable, "-W", "ignore::DeprecationWarning", "-c", program],
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, run.stdout, run.stderr) == (0, "(1000, 10)\n", "")
     with hashkin.open(tmp_path) as client:
         assert client.jobs()[0].state in ("cancelled", "succeeded")
+
+
+def test_it_works_inside_an_event_loop_and_after_it(tmp_path):
+    async def first():
+        return next(listed)
+
+    with hashkin.open(tmp_path) as client:
+        client.index(["a", "b", "c"], VECTORS[:3])
+        listed = client.items()
+        assert [item.id for item in (asyncio.run(first()), *listed)] == ["a", "b", "c"]
+
+
+def test_an_overridden_method_is_the_one_that_others_call(tmp_path):
+    with hashkin.open(tmp_path) as client, patch.object(client, "wait", wraps=client.wait) as wait:
+        client.index(range(100), VECTORS)
+        assert client.retrain("lsh").activated
+    assert wait.call_count == 1
 
 
 @pytest.fixture

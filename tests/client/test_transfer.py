@@ -1,6 +1,7 @@
 """load, export and tables."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,8 @@ def test_a_table_is_loaded_whatever_holds_it(client, tmp_path, convert):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (FRAME.assign(price=[1, "two", 3, 4]), "one type.*price"),
+        (pd.concat([FRAME, FRAME.price], axis=1), "more than one column named 'price'"),
+        (FRAME.embedding, "not a Series"),
         (FRAME.assign(embedding=[*VECTORS[:3], None]), "row 3.*vector is missing"),
         (FRAME.assign(sku=["a", "b", "c", "a"]), "'a' is given more than once"),
         (FRAME.drop(columns="sku"), "`id_key` names 'sku'"),
@@ -67,6 +69,30 @@ def test_a_faulty_table_is_refused_and_stores_nothing(client, name, source, mess
     with pytest.raises(hashkin.InvalidInputError, match=message):
         client.load(source, id_key="sku")
     assert name not in [collection.name for collection in client.collections()]
+
+
+def test_a_frames_objects_are_stored_as_they_are(client):
+    cells = [{"a": 1}, {"b": np.float32(0.5)}, None, {"a": [2.5, None]}]
+    frame = pd.DataFrame(
+        {"embedding": list(VECTORS), "own": cells, "mixed": [1, "a", Path("b"), 2.5]}
+    )
+    frame["labels"] = [["x"], np.nan, [], ["x", 1]]
+    client.load(frame.set_axis(pd.RangeIndex(100, 104, name="id")))
+    assert [(item.id, item.labels, item.metadata) for item in client.items()] == [
+        ("100", ["x"], {"own": {"a": 1}, "mixed": 1}),
+        ("101", [], {"own": {"b": 0.5}, "mixed": "a"}),
+        ("102", [], {"mixed": "b"}),
+        ("103", ["x", "1"], {"own": {"a": [2.5, None]}, "mixed": 2.5}),
+    ]
+
+
+def test_a_frames_columns_serve_as_arguments(client):
+    client.index(FRAME.sku, FRAME.embedding, pd.array([1, None, 2, None]), FRAME[["price"]])
+    assert [(item.labels, item.metadata) for item in client.get_batch(["007", "b"])] == [
+        (["1"], {"price": 1.5}),
+        ([], {"price": None}),
+    ]
+    assert client.nearest(FRAME.embedding, 1)[0].ravel().tolist() == FRAME.sku.tolist()
 
 
 def test_a_sheet_labels_what_is_stored(client, tmp_path):
@@ -108,7 +134,8 @@ def test_tables_have_a_column_for_each_key(client, name):
 def test_a_table_of_ours_loads_without_its_predictions(client, name):
     client.load(FRAME, id_key="sku")
     frame = client.to_pandas(vectors=True).assign(predicted_label="owl", confidence=0.5)
-    (copy := client.collection(f"{name} copy")).load(frame)
+    report = (copy := client.collection(f"{name} copy")).load(frame)
+    assert "'predicted_label', 'confidence' not used" in report.layout
     assert stored(copy) == stored(client)
 
 

@@ -20,20 +20,27 @@ def age(engine, name, seconds):
     engine.loaded[name].used_at -= seconds
 
 
-def test_an_idle_collection_lets_go_of_its_files_and_answers_again(open_engine):
-    write(engine := open_engine(), 50)
-    files, before = psutil.Process().num_fds(), answers(engine)
+def test_an_idle_collection_lets_go_of_its_files_and_answers_again(open_engine, monkeypatch):
+    def open_files():
+        return [
+            file for file in psutil.Process().open_files() if str(engine.index_root) in file.path
+        ]
+
+    write(engine := open_engine(), 5_000, name := "orphans")  # a name that maintenance also uses
+    before, maintenance = answers(engine, name), Maintenance(engine, preloads=False)
+    monkeypatch.setattr("hashkin.engine.maintenance._ORPHANS_SECONDS", 0)
+    monkeypatch.setattr("hashkin.engine.maintenance.MIN_ITEMS", 10_000)
     gc.disable()
     try:
-        age(engine, NAME, 599)
-        Maintenance(engine, preloads=False).tick()
-        assert psutil.Process().num_fds() > files + 1
-        age(engine, NAME, 2)
-        Maintenance(engine, preloads=False).tick()
-        assert (engine.loaded, psutil.Process().num_fds() <= files + 1) == ({}, True)
+        age(engine, name, 500)
+        maintenance.tick()
+        assert open_files()
+        age(engine, name, 101)
+        maintenance.tick()
+        assert (engine.loaded, open_files()) == ({}, [])
     finally:
         gc.enable()
-    assert answers(engine) == before
+    assert answers(engine, name) == before
 
 
 def test_over_the_budget_the_least_recently_used_go_but_never_one_in_use(open_engine):

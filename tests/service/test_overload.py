@@ -129,13 +129,19 @@ def test_a_large_reply_is_streamed_and_a_larger_one_refused(tmp_path):
             assert f"limit of {2 * MEBIBYTE} bytes" in refused(too_large, 422)["message"]
 
 
-def test_a_reply_that_nobody_reads_is_dropped(tmp_path, monkeypatch):
-    monkeypatch.setattr("hashkin.service.responses._UNREAD_SECONDS", 0.1)
-    given = [item | {"metadata": {"text": "a" * 60_000}} for item in items(50, dimensions=2)]
-    batch = json.dumps({"vectors": [[1, 2]] * 1_000, "k": 50}).encode()
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [("/query/batch", {"vectors": [[1, 2]] * 1_000}), ("/query", {"vector": [1, 2]})],
+)
+def test_a_reply_that_nobody_reads_is_counted_and_then_dropped(tmp_path, monkeypatch, path, body):
+    monkeypatch.setattr("hashkin.service.responses._UNREAD_SECONDS", 1)
+    large = {"metadata": {"text": "a" * 60_000}, "labels": [f"{n:500}" for n in range(120)]}
+    given = [item | large for item in items(100, dimensions=2)]
     with serving_in_thread(Settings(data=tmp_path)) as http:
         ok(http.post("/index", json={"items": given}))
-        with begun(http, "/query/batch", batch) as connection:
+        ok(http.post("/query", json={"id": "i0"}))
+        with begun(http, path, json.dumps(body | {"k": 100}).encode()) as connection:
+            wait_until(lambda: in_use(http, "memory") > 12_000_000, "the reply is counted")
             assert connection.recv(12) == b"HTTP/1.1 200"
             wait_until(lambda: in_use(http, "memory") == 0, "the memory is given back")
 

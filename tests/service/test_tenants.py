@@ -123,6 +123,8 @@ def test_keys_from_the_command_line_outlive_a_backup(tmp_path):
     with Engine(cli.settings) as engine:
         fill(engine, "shop", "own")
     cli.text("backup", tmp_path / "backup")
+    (other := Commands(tmp_path / "other")).text("keys", "create", "other")
+    assert "already has scoped keys" in other.refusal("restore", tmp_path / "backup")
     restored.text("restore", tmp_path / "backup")
     with serving_in_thread(Settings(data=tmp_path / "restored", admin_key="other")) as http:
         assert ok(http.get("/stats?collection=shop", headers={"X-API-Key": secret}))["items"] == 30

@@ -67,13 +67,13 @@ def _self_trained(sample: Sample, kernel: Kernel, student: Student, progress: Pr
     # An unlabelled item is judged by any one fold's fit, so that all have seen as many labels.
     items = np.arange(len(sample.features))
     unaided = scores[np.resize(sample.folds, len(items)), items]
-    to_chances, sureness = calibrate(unaided[: sample.labelled], sample), unaided.max(axis=1)
+    to_probabilities, sureness = calibrate(unaided[: sample.labelled], sample), unaided.max(axis=1)
     graph = neighbour_graph(sample.features / sample.stretch, within(progress, 0.1, 0.7))
     labels, design = sample.targets(), student.design[: sample.labelled]
 
     def fit_without(fold: int, reach: float) -> Floats:
         shown = np.flatnonzero(sample.folds != fold)
-        guesses = to_chances(scores[fold])
+        guesses = to_probabilities(scores[fold])
         guesses[shown] = labels[shown]
         guesses = spread(graph, guesses, reach)
         if sample.exclusive:

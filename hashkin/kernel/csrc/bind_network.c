@@ -40,7 +40,7 @@ static bool bind_step(Arena *arena, PyObject *description, size_t inputs, Step *
         step->memberships = copy_of(arena, memberships, last_length(&loans));
         step->outputs = last_length(&loans) / step->columns;
     }
-    require(&loans, kind != POSTERIORS || step->count <= inputs, "too few scores");
+    require(&loans, kind != PARTIAL_SOFTMAX || step->count <= inputs, "too few scores");
     give_back(&loans);
     return !loans.failed;
 }

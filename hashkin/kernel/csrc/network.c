@@ -86,7 +86,7 @@ static void finish_row(const Variant *variant, const Step *step, float *row, flo
     case SOFTMAX:
         to_posteriors(variant, row, step->inputs, step->inputs, INFINITY, out);
         break;
-    case POSTERIORS:
+    case PARTIAL_SOFTMAX:
         to_posteriors(variant, row, step->inputs, step->count, WIDEST_LOG_ODDS, out);
         break;
     default:

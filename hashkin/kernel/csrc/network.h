@@ -5,7 +5,7 @@
 #include "variant.h"
 
 /* In the order of hashkin/model/network.py. */
-typedef enum { NORMALISE, AFFINE, RBF, VOTE, SOFTMAX, POSTERIORS, STEP_KINDS } StepKind;
+typedef enum { NORMALISE, AFFINE, RBF, VOTE, SOFTMAX, PARTIAL_SOFTMAX, STEP_KINDS } StepKind;
 
 typedef struct {
     StepKind kind;
@@ -15,7 +15,7 @@ typedef struct {
     float *centre;        /* AFFINE, optional */
     uint8_t *memberships; /* VOTE: (columns, outputs) */
     float gamma;          /* RBF */
-    size_t count;         /* VOTE's neighbours, or POSTERIORS' exclusive scores */
+    size_t count;         /* VOTE's neighbours, or PARTIAL_SOFTMAX's exclusive scores */
 } Step;
 
 typedef struct {
