@@ -30,7 +30,6 @@ _DELTA_BYTES = 48 << 20
 _ITEMS_WAITED_FOR = 20_000
 # A file just written can be overtaken by a compaction or a switch before it is opened.
 _TRIES_AT_A_FILE = 3
-_BUSY_SECONDS = 0.05
 # The rest between checks of every byte, as a multiple of the time that one takes.
 _REST_IF_WRITTEN, _REST_OTHERWISE = 50, 1000
 _LEAST_REST_SECONDS = 600
@@ -68,18 +67,12 @@ class LoadedIndex:
         self._mismatch: DamagedIndexError | None = None
         self._file_current_at = time.monotonic()
         self._no_writing_until = 0.0
-        self._busy_until = 0.0
 
     @property
     def view(self) -> View | None:
         """The latest view, which the database may have left behind."""
         state = self._intact()
         return None if state is None else state.view
-
-    @property
-    def is_busy(self) -> bool:
-        """Whether a write was seen a moment ago, so that the view is likely behind again."""
-        return time.monotonic() < self._busy_until
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot]:
@@ -216,7 +209,6 @@ class LoadedIndex:
         model = index.model
         for part in changes_since(connection, collection, start.sequence, view.version, model):
             index = index.changed(part)
-            self._busy_until = time.monotonic() + _BUSY_SECONDS
         try:
             check_count(index, collection)
         except DamagedIndexError as error:

@@ -84,9 +84,9 @@ def search(engine: Engine, name: str, query: Query) -> Answer:
 
 
 def attempt(engine: Engine, name: str, queries: Sequence[Query]) -> Attempt | None:
-    """Search the view in hand. None unless every query is small, and that view may be current."""
+    """Search the view in hand. None unless every query is small, and needs no database to begin."""
     loaded = engine.loaded.use(name)
-    if loaded is None or loaded.is_busy or (view := loaded.view) is None:
+    if loaded is None or (view := loaded.view) is None:
         return None
     hits = []
     # Neighbours with the same options share one call into the index.

@@ -64,7 +64,6 @@ def in_transaction(engine, *queries):
 
 @pytest.fixture
 def processes(postgres, open_engine, monkeypatch):
-    monkeypatch.setattr("hashkin.engine.loaded_index._BUSY_SECONDS", 0)
     # A busy machine must not pass for a frozen server.
     monkeypatch.setattr("hashkin.store.async_connection._PATIENCE_SECONDS", 60)
     url = postgres.new_database()

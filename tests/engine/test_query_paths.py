@@ -14,8 +14,7 @@ from tests.engine.support import NAME, QUERIES, answers, batch, set_recall, show
 
 
 @pytest.fixture
-def processes(open_engine, database_url, monkeypatch):
-    monkeypatch.setattr(loaded_index, "_BUSY_SECONDS", 0)
+def processes(open_engine, database_url):
     writer, reader = (open_engine(database_url=database_url) for _ in range(2))
     write(writer, 100)
     train(writer)

@@ -45,7 +45,6 @@ def on_every_connection(port, statement):
 def test_it_answers_as_a_direct_connection_does_and_leaves_nothing_behind(
     postgres, port, open_engine, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("hashkin.engine.loaded_index._BUSY_SECONDS", 0)
     monkeypatch.setattr("hashkin.store.async_connection._PATIENCE_SECONDS", 60)
     assert on_every_connection(port, STATE) == [[]] * CONNECTIONS
     url = postgres.new_database()
