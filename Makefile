@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# One process more than two cores, since many tests wait for servers.
+PYTEST_ARGS ?= --numprocesses=3 --dist=worksteal
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard hashkin/kernel/csrc/*)
 
 .PHONY: demo test lint wheel
@@ -9,7 +11,7 @@ demo: $(VENV)/.installed
 	$(BIN)/hashkin demo
 
 test: $(VENV)/.installed-test
-	$(BIN)/pytest $(PYTEST_ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(PYTEST_ARGS)
 
 # mypy cannot follow setup.py's mapping of folders, so it checks a copy laid out as installed.
 lint: $(VENV)/.installed-lint

@@ -9,15 +9,15 @@ import base64
 import resource
 import socket
 import tempfile
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import numpy as np
@@ -78,47 +78,50 @@ def leave(port: int, path: str, body: bytes, sent: int, seconds: float) -> str:
     return "left"
 
 
-class Storm:
-    def __init__(self, server: Server) -> None:
-        self.outcomes: dict[str, Counter] = {}
-        self.slowest: Counter = Counter()
-        self.peak_bytes = 0
-        self._server = server
-        self._ending = threading.Event()
+class Record(NamedTuple):
+    client: str
+    outcome: object
+    seconds: float
 
-    def repeat(self, name: str, pause: float, request: Callable[[httpx.Client], object]) -> None:
-        with connect(self._server.url) as http:
-            while not self._ending.wait(pause):
-                started = time.monotonic()
-                try:
-                    outcome = request(http)
-                except httpx.TransportError as error:
-                    outcome = type(error).__name__
-                self.outcomes.setdefault(name, Counter())[outcome] += 1
-                self.slowest[name] = max(self.slowest[name], time.monotonic() - started)
 
-    def run(self, requests: dict[str, tuple[str, bytes]], seconds: float) -> None:
-        port, small = self._server.http.base_url.port, as_json({"vector": [1] * 8})
-        write, batch = requests["61 MiB of vectors"], requests["1,000 exact queries"]
-        turns = cycle(requests.values())
-        clients = [
-            ("/readyz", 0.1, lambda http: http.get("/readyz").status_code),
-            *[("Small queries", 0.05, partial(send, path="/query", body=small))] * 2,
-            *[("The largest requests", 0.5, lambda http: send(http, *next(turns)))] * 16,
-            *[("Stalled uploads", 0.5, lambda _: leave(port, *write, len(write[1]) - 9, 30))] * 20,
-            *[("Abandoned batches", 0.5, lambda _: leave(port, *batch, len(batch[1]), 1))] * 8,
-        ]
-        with ThreadPoolExecutor(len(clients)) as pool:
+def repeat(url: str, ends_at: float, name: str, pause: float, request: Callable) -> list[Record]:
+    records = []
+    with connect(url) as http:
+        while (started := time.monotonic()) < ends_at:
             try:
-                running = [pool.submit(self.repeat, *client) for client in clients]
-                ends_at = time.monotonic() + seconds
-                while time.monotonic() < ends_at:
-                    self.peak_bytes = max(self.peak_bytes, private_bytes(self._server))
-                    time.sleep(0.05)
-            finally:
-                self._ending.set()
-        for client in running:
-            client.result()
+                outcome = request(http)
+            except httpx.TransportError as error:
+                outcome = type(error).__name__
+            records.append(Record(name, outcome, time.monotonic() - started))
+            time.sleep(pause)
+    return records
+
+
+def probe(http: httpx.Client) -> int:
+    return http.get("/readyz").status_code
+
+
+def storm(server: Server, requests: dict[str, tuple[str, bytes]], seconds: float):
+    """Every request's record, and the most private memory that the server took."""
+    port, small = server.http.base_url.port, as_json({"vector": [1] * 8})
+    write, batch = requests["61 MiB of vectors"], requests["1,000 exact queries"]
+    turns = cycle(requests.values())
+    timed = [("/readyz", 0.1, probe)]
+    timed += [("Small queries", 0.05, partial(send, path="/query", body=small))] * 2
+    heavy = [
+        *[("The largest requests", 0.5, lambda http: send(http, *next(turns)))] * 16,
+        *[("Stalled uploads", 0.5, lambda _: leave(port, *write, len(write[1]) - 9, 30))] * 20,
+        *[("Abandoned batches", 0.5, lambda _: leave(port, *batch, len(batch[1]), 1))] * 8,
+    ]
+    ends_at, peak_bytes = time.monotonic() + seconds, 0
+    # The timed clients have processes of their own, or they would time this one's threads.
+    with ProcessPoolExecutor(len(timed)) as processes, ThreadPoolExecutor(len(heavy)) as threads:
+        running = [processes.submit(repeat, server.url, ends_at, *client) for client in timed]
+        running += [threads.submit(repeat, server.url, ends_at, *client) for client in heavy]
+        while time.monotonic() < ends_at:
+            peak_bytes = max(peak_bytes, private_bytes(server))
+            time.sleep(0.05)
+    return [record for client in running for record in client.result()], peak_bytes
 
 
 def private_bytes(server: Server) -> int:
@@ -126,7 +129,7 @@ def private_bytes(server: Server) -> int:
     return sum(own.rss - own.shared for own in map(psutil.Process.memory_info, server.family()))
 
 
-def run(folder: Path, seconds: float) -> Storm:
+def run(folder: Path, seconds: float) -> tuple[list[Record], int]:
     """Raises AssertionError if a request fails alone, or any gets a 500, or a process restarts."""
     requests = largest_requests()
     with Server(folder / "data", log_level="warning") as server:
@@ -137,20 +140,23 @@ def run(folder: Path, seconds: float) -> Storm:
         ok(server.http.post("/index", json={"items": small}))
         for name, request in requests.items():
             assert send(server.http, *request) == 200, name
-        (storm := Storm(server)).run(requests, seconds)
+        records, peak_bytes = storm(server, requests, seconds)
         assert server.family() == family, "a process was restarted"
     assert "out of memory" not in (log := server.log.read_text())
     assert "traceback" not in log.lower(), log[log.lower().index("traceback") :][:3000]
-    assert not any(500 in outcomes for outcomes in storm.outcomes.values())
-    return storm
+    assert not {500, 502} & {record.outcome for record in records}
+    return records, peak_bytes
 
 
-def table(storm: Storm):
+def table(records: list[Record], peak_bytes: int):
     yield ["Client", "Outcomes", "Slowest"]
-    for name, outcomes in sorted(storm.outcomes.items()):
+    for name in dict.fromkeys(record.client for record in records):
+        own = [record for record in records if record.client == name]
+        outcomes = Counter(record.outcome for record in own)
         counts = ", ".join(f"{what}: {count:,}" for what, count in outcomes.most_common())
-        yield [name, counts, "" if "left" in outcomes else f"{storm.slowest[name]:.2f} s"]
-    yield ["Private memory of all processes", f"{storm.peak_bytes / 1e6:,.0f} MB at most", ""]
+        slowest = max(record.seconds for record in own)
+        yield [name, counts, "" if "left" in outcomes else f"{slowest:.2f} s"]
+    yield ["Private memory of all processes", f"{peak_bytes / 1e6:,.0f} MB at most", ""]
 
 
 def main() -> None:
@@ -159,7 +165,7 @@ def main() -> None:
     add_docs_option(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="hashkin-overload-") as folder:
-        publish(options, "overload", table(run(Path(folder), options.seconds)), "running.md")
+        publish(options, "overload", table(*run(Path(folder), options.seconds)), "running.md")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ import psutil
 from benchmarks.reporting import add_docs_option, publish
 from tests.servers import Server, ok
 
-DESCRIPTORS = 1_024
 ITEMS, DIMENSIONS = 10, 384
 SETTLING_SECONDS, IDLE_SECONDS = 5, 60
 
@@ -63,9 +62,10 @@ def measure(server: Server, count: int):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--collections", type=int, default=10_000)
+    parser.add_argument("--descriptors", type=int, default=1_024)
     add_docs_option(parser)
     options = parser.parse_args()
-    resource.setrlimit(resource.RLIMIT_NOFILE, (DESCRIPTORS, DESCRIPTORS))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (options.descriptors,) * 2)
     with (
         tempfile.TemporaryDirectory(prefix="hashkin-tenants-") as folder,
         Server(Path(folder, "data")) as server,

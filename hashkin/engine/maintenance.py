@@ -21,7 +21,7 @@ _TICK_SECONDS = 0.5
 _MOST_PRELOADED = 100
 # A small collection is looked at on every tick for a while after each use, and else seldom.
 _ACTIVE_SECONDS = 3.0
-_IDLE_LOOK_SECONDS = 60.0
+_IDLE_LOOK_SECONDS = 120.0
 _CLEANUP_SECONDS = 10.0
 _ORPHANS_SECONDS = 2.0
 _SWEEP_SECONDS = 300.0
@@ -104,6 +104,8 @@ class Maintenance:
                 self._is_due(("look", name), _IDLE_LOOK_SECONDS) or is_active
             ) and name in engine.loaded:
                 self._attempt(self._maintain, name, entry)
+            if is_active:
+                self._clean_up(entry.collection.id, name, entry.collection.active_model)
         if self._is_due("orphans", _ORPHANS_SECONDS):
             self._attempt(workers.recover_orphaned_jobs, engine)
             engine.loaded.unload_unneeded()
@@ -143,7 +145,6 @@ class Maintenance:
         self._attempt(entry.index.maintain, collection)
         if self._attempt(self._start_fit_if_due, entry):
             entry.used_at = time.monotonic()  # or nobody would take the fit up
-        self._clean_up(collection.id, name, collection.active_model)
 
     def _clean_up(self, collection_id: int, *state: object) -> None:
         """At once after a deletion or a change of model, and otherwise now and then."""
