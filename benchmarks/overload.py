@@ -141,7 +141,9 @@ def run(folder: Path, seconds: float) -> tuple[list[Record], int]:
         for name, request in requests.items():
             assert send(server.http, *request) == 200, name
         records, peak_bytes = storm(server, requests, seconds)
-        assert server.family() == family, "a process was restarted"
+        assert server.family() == family, (
+            f"a process was restarted: {server.log.read_text()[-3000:]}"
+        )
     assert "out of memory" not in (log := server.log.read_text())
     assert "traceback" not in log.lower(), log[log.lower().index("traceback") :][:3000]
     assert not {500, 502} & {record.outcome for record in records}

@@ -78,8 +78,8 @@ def create_app(settings: Settings) -> FastAPI:
 @asynccontextmanager
 async def _running(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
-    # A probe needs the interpreter's lock dozens of times, and waits this long for each.
-    sys.setswitchinterval(0.001)
+    # Beside a busy thread, the event loop waits this long for the interpreter at each socket read.
+    sys.setswitchinterval(0.0002)
     service.engine.database.fail_fast()
     service.maintenance.start()
     yield

@@ -1,5 +1,6 @@
 """Statistics, health and metrics."""
 
+from anyio import to_thread
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
 
@@ -27,10 +28,13 @@ async def healthz(_: NoOptions) -> Health:
 
 
 @router.get("/readyz")
-def readyz(call: ThisCall, _: NoOptions) -> Health:
-    """The database answers, and the indexes are loaded."""
-    health = backend.check_database(call.service.engine)
-    if not call.service.maintenance.ready.wait(timeout=0.25):
+async def readyz(call: ThisCall, _: NoOptions) -> Health:
+    """The database answers, and the largest collections are loaded."""
+    engine, ready = call.service.engine, call.service.maintenance.ready
+    if ready.is_set() and engine.database.is_local:
+        return backend.check_database(engine)  # this never waits, and a thread's turn may be slow
+    health = await to_thread.run_sync(backend.check_database, engine)
+    if not (ready.is_set() or await to_thread.run_sync(ready.wait, 0.25)):
         raise UnavailableError("the indexes are still being loaded", code="not_ready")
     return health
 
