@@ -132,8 +132,13 @@ def check_vectors(vectors: Floats, metric: Metric, where: Callable[[int], str]) 
 
     `where` names the vector in a given row of the (n, d) array.
     """
-    # One product clears the usual query, at a fifth of the cost.
-    if len(vectors) == 1 and 1e-20 < np.vdot(vectors, vectors) < 1e20:
+    # Squared lengths clear the usual vectors, at a fraction of the cost.
+    if len(vectors) == 1:
+        least = most = np.vdot(vectors, vectors)
+    else:
+        squares = np.einsum("nd,nd->n", vectors, vectors)
+        least, most = squares.min(initial=1), squares.max(initial=1)
+    if least > 1e-20 and most < 1e20:
         return
     largest = np.abs(vectors).max(axis=1)
     usable = largest <= MAX_MAGNITUDE

@@ -2,8 +2,6 @@
 
 from typing import TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
 from orjson import Fragment
 
 from hashkin.api import checks, requests
@@ -13,6 +11,7 @@ from hashkin.arrays import Floats
 from hashkin.backend.vectors import stacked
 from hashkin.engine import searching
 from hashkin.engine.core import Engine
+from hashkin.engine.id_cache import Ids
 from hashkin.engine.searching import Answer, Query
 from hashkin.errors import InvalidInputError, LimitExceededError
 from hashkin.filters import parse_filter
@@ -33,9 +32,7 @@ def query_batch(engine: Engine, name: str, request: requests.BatchQueryRequest) 
     return _found(answer, [_rows(answer, hits) for hits in answer.hits])
 
 
-def nearest(
-    engine: Engine, name: str, request: requests.NearestRequest
-) -> tuple[NDArray[np.object_], Floats]:
+def nearest(engine: Engine, name: str, request: requests.NearestRequest) -> tuple[Ids, Floats]:
     """Ids and distances, each (n, k). Short rows end in "" and infinity."""
     request.check_length(engine.settings)
     asked = query_of(engine, request, stacked(engine, name, request.vectors))

@@ -264,7 +264,7 @@ class AsyncClient:
         if not parts:
             return np.empty(shape := (0, max(k, 0)), str), np.empty(shape, np.float32)
         ids, distances = zip(*parts, strict=True)
-        return np.concatenate(ids).astype(str), np.concatenate(distances)
+        return np.concatenate(ids).astype(str, copy=False), np.concatenate(distances)
 
     async def encode(self, vectors: ArrayLike) -> Codes:
         """The active model's binary codes for (n, d) vectors."""
@@ -469,8 +469,9 @@ class AsyncClient:
 
 
 def _search_fields(k: int, options: SearchOptions) -> dict[str, Any]:
-    if unknown := sorted(given(**options).keys() - SearchOptions.__annotations__.keys()):
-        raise InvalidInputError(f"{unknown[0]} is unknown", code="unknown_field")
+    for name, value in options.items():
+        if value is not None and name not in SearchOptions.__annotations__:
+            raise InvalidInputError(f"{name} is unknown", code="unknown_field")
     return inputs.plain_fields({"k": k, **options}, "a search option")
 
 

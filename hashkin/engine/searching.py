@@ -13,7 +13,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hashkin.admission import checkpoint
 from hashkin.api import checks
@@ -21,6 +20,7 @@ from hashkin.api.checks import Where
 from hashkin.arrays import Floats, Integers
 from hashkin.engine import selecting
 from hashkin.engine.core import Engine
+from hashkin.engine.id_cache import Ids
 from hashkin.engine.view import Snapshot, View
 from hashkin.errors import ConflictError, HashkinError, InvalidInputError, NotFoundError
 from hashkin.filters import Filter
@@ -36,7 +36,7 @@ _MOST_BYTES = 8_000_000
 # A batch is searched in steps that read this much, so that it can stop once its client has left.
 _STEP_BYTES = 2_000_000_000
 _LEAST_STEP = 16
-_BYTES_A_RESULT, _BYTES_A_NEIGHBOUR = 600, 80
+_BYTES_A_RESULT, _BYTES_A_NEIGHBOUR = 600, 240
 
 
 @dataclass(slots=True)
@@ -144,7 +144,7 @@ def in_transaction(
     return [Answer(snapshot.view, own, rows) if isinstance(own, list) else own for own in found]
 
 
-def nearest(engine: Engine, name: str, query: Query) -> tuple[NDArray[np.object_], Floats]:
+def nearest(engine: Engine, name: str, query: Query) -> tuple[Ids, Floats]:
     """Ids and distances alone, a row for each vector. Short rows end in "" and infinity."""
     assert not isinstance(query.subjects, list)
     with engine.snapshot(name) as snapshot:
@@ -169,7 +169,7 @@ def nearest(engine: Engine, name: str, query: Query) -> tuple[NDArray[np.object_
     if ids.shape == (shape := (len(counts), options.k)):
         return ids, distances
     is_filled = np.arange(options.k) < counts[:, None]
-    padded = np.full(shape, "", object), np.full(shape, np.inf, np.float32)
+    padded = np.full(shape, "", ids.dtype), np.full(shape, np.inf, np.float32)
     padded[0][is_filled], padded[1][is_filled] = ids.ravel(), distances.ravel()
     return padded
 

@@ -63,3 +63,12 @@ def test_it_uses_the_index_untrained_and_splits_a_long_batch(client, name):
     rough = client.nearest(queries)[0]
     assert np.array_equal(rough, client.nearest(queries, recall=0.5)[0])
     assert not np.array_equal(rough, usual)
+
+
+def test_ids_stay_whole_as_longer_ones_arrive(client):
+    ids = ["a", "é" * 9, "b" * 40, "c" * 41, "d", "e" * 200]
+    for count, name in enumerate(ids, 1):
+        client.index([name], [[count]])
+        for options in ({}, {"max_distance": 99}):
+            found = client.nearest([[0]], len(ids), **options)[0]
+            assert found.tolist() == [ids[:count] + [""] * (len(ids) - count)]
