@@ -34,7 +34,10 @@ def in_parts(work: Callable[[slice], Result], count: int, least: int, most: int)
                 future.set_exception(error)
 
     for first in range(1, threads):
-        Thread(target=take_turns, args=[first], name="hashkin-scan").start()
+        try:
+            Thread(target=take_turns, args=[first], name="hashkin-scan").start()
+        except RuntimeError:  # a limit on memory or processes leaves no room for a thread
+            take_turns(first)
     take_turns(0)
     wait(futures)
     return [future.result() for future in futures]
