@@ -1,4 +1,4 @@
-"""POST /query, past FastAPI's router and dependencies, which would halve its rate."""
+"""POST /query, past FastAPI's router and dependencies, which would take 30% off its rate."""
 
 from functools import lru_cache
 from urllib.parse import parse_qsl
